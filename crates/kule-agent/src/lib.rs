@@ -1,0 +1,1 @@
+//! Agent profiles and the ACP client.

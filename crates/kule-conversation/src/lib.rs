@@ -1,0 +1,1 @@
+//! The conversation with an agent in a task.

@@ -1,0 +1,1 @@
+//! Tasks, the store, review, commit and steps.

@@ -1,0 +1,1 @@
+//! What a change under .git means.

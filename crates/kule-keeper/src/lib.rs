@@ -1,0 +1,1 @@
+//! A live task: its sandbox, proxy and runs.

@@ -1,0 +1,1 @@
+//! The Cedar schema, the default rules and verdicts.

@@ -1,0 +1,1 @@
+//! Tunnels, TLS and secret filling, behind a judge.

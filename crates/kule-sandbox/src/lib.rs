@@ -1,0 +1,1 @@
+//! A sandbox plan as data, and its executor.

@@ -1,0 +1,1 @@
+//! Fixtures, a scripted agent and a scripted model server.

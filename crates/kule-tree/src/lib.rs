@@ -1,0 +1,1 @@
+//! Paths, snapshots, changes, blobs and journalled apply.
