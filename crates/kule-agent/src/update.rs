@@ -1,0 +1,75 @@
+//! What an agent reports, in Kule's own words.
+//!
+//! These types are stored and printed as JSON, so their serialised form must stay readable.
+//! Every string comes from the agent: escape it before showing it.
+
+use serde::{Deserialize, Serialize};
+
+/// One thing that an agent said or did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Update {
+    /// A piece of the answer.
+    Text { text: String },
+    /// A piece of the reasoning.
+    Thought { text: String },
+    /// `kind` is `read`, `edit`, `execute`, `other` and so on.
+    ToolCall { id: String, title: String, kind: String, status: ToolStatus },
+    /// What changed about an earlier call. The full title often comes only here.
+    ToolUpdate { id: String, title: Option<String>, status: Option<ToolStatus> },
+    /// The whole plan, which replaces any earlier one.
+    Plan { entries: Vec<PlanEntry> },
+    /// Tokens in the context, the context's size, and the session's cost so far.
+    Usage { used: u64, size: u64, cost: Option<Cost> },
+    /// The agent asked for a permission, and nobody was there to answer.
+    PermissionCancelled { id: String, title: String, options: Vec<PermissionOption> },
+    /// Any other update, as it came. A very large one is kept as a string of its JSON.
+    Other { raw: serde_json::Value },
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolStatus {
+    #[default]
+    Pending,
+    InProgress,
+    Completed,
+    Failed,
+    /// A status from a newer protocol.
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PlanEntry {
+    pub text: String,
+    pub status: ToolStatus,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    pub amount: f64,
+    pub currency: String,
+}
+
+/// One answer that the agent offered. A `kind` can repeat, so only `id` identifies it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PermissionOption {
+    pub id: String,
+    pub name: String,
+    pub kind: String,
+}
+
+/// Why a turn ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    EndTurn,
+    Cancelled,
+    MaxTokens,
+    MaxTurnRequests,
+    Refusal,
+    /// A reason from a newer protocol.
+    #[serde(untagged)]
+    Other(String),
+}
