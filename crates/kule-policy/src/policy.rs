@@ -1,0 +1,73 @@
+use std::sync::OnceLock;
+
+use crate::facts::Facts;
+use crate::file::File;
+use crate::fold::fold;
+use crate::rule::{self, Parsed};
+use crate::rule_set::RuleSet;
+use crate::source::{DEFAULT_CHANGES, DEFAULT_NAME, DEFAULT_NETWORK};
+use crate::{
+    Connection, Context, DEFAULT_POLICY, FileEffect, GitEffect, Judgement, PolicyError, Rule,
+    Sources, lint,
+};
+
+type Lazy = OnceLock<Result<RuleSet, PolicyError>>;
+
+/// The rules in force. The user's files are checked at once; the default is parsed on first use.
+pub struct Policy {
+    has_default: bool,
+    own_rules: Vec<Parsed>,
+    changes: Lazy,
+    network: Lazy,
+}
+
+impl Policy {
+    pub fn new(sources: &Sources) -> Result<Policy, PolicyError> {
+        Ok(Policy {
+            has_default: sources.main.is_none(),
+            own_rules: lint::checked_rules(sources)?,
+            changes: Lazy::new(),
+            network: Lazy::new(),
+        })
+    }
+
+    /// Every rule, in the order of the files.
+    pub fn rules(&self) -> Result<Vec<Rule>, PolicyError> {
+        Ok(self.rules_with(DEFAULT_POLICY)?.into_iter().map(|parsed| parsed.rule).collect())
+    }
+
+    pub fn judge_file(
+        &self,
+        effect: &FileEffect<'_>,
+        context: &Context,
+    ) -> Result<Judgement, PolicyError> {
+        let path = fold(effect.path);
+        self.rule_set(&self.changes, DEFAULT_CHANGES)?.judge(&Facts::file(effect, &path, context))
+    }
+
+    pub fn judge_git(
+        &self,
+        effect: &GitEffect<'_>,
+        context: &Context,
+    ) -> Result<Judgement, PolicyError> {
+        let name = fold(effect.name);
+        self.rule_set(&self.changes, DEFAULT_CHANGES)?.judge(&Facts::git(effect, &name, context))
+    }
+
+    pub fn judge_connection(&self, connection: &Connection) -> Result<Judgement, PolicyError> {
+        self.rule_set(&self.network, DEFAULT_NETWORK)?.judge(&Facts::connection(connection))
+    }
+
+    fn rule_set<'a>(&self, lazy: &'a Lazy, default: &str) -> Result<&'a RuleSet, PolicyError> {
+        lazy.get_or_init(|| RuleSet::new(self.rules_with(default)?)).as_ref().map_err(Clone::clone)
+    }
+
+    fn rules_with(&self, default: &str) -> Result<Vec<Parsed>, PolicyError> {
+        let mut rules = Vec::new();
+        if self.has_default {
+            rules = rule::parse(File { name: DEFAULT_NAME, text: default })?;
+        }
+        rules.extend(self.own_rules.iter().cloned());
+        Ok(rules)
+    }
+}
