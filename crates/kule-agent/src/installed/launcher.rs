@@ -46,13 +46,16 @@ fn interpreter(text: &str) -> Vec<String> {
 }
 
 /// Where npm makes a symlink, pnpm writes a shell script with a line such as
-/// `exec node  "$basedir/../package/index.js" "$@"`.
+/// `exec node  "$basedir/../package/index.js" "$@"`, or in newer versions
+/// `exec node  "$basedir_abs"/'../package/index.js' "$@"`.
 fn wrapped_program(path: &Path, text: &str) -> Option<PathBuf> {
+    const QUOTES: [char; 2] = ['"', '\''];
     let target = text.strip_prefix("#!/bin/sh")?.lines().rev().find_map(|line| {
         let command = line.trim().strip_prefix("exec ")?.strip_suffix("\"$@\"")?;
-        let (_, last_word) = command.trim_end().strip_suffix('"')?.rsplit_once('"')?;
-        let (variable, relative) = last_word.split_once('/')?;
-        variable.starts_with("$basedir").then_some(relative)
+        let (_, last_word) = command.rsplit_once("\"$basedir")?;
+        let (_, quoted) = last_word.trim_end().split_once('/')?;
+        let relative = quoted.trim_matches(QUOTES);
+        (!relative.contains(QUOTES)).then_some(relative)
     })?;
     Some(path.parent()?.join(target))
 }

@@ -1,0 +1,133 @@
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use kule_agent::{DEFAULT_AGENT, Profile};
+use tempfile::TempDir;
+
+const NODE_SCRIPT: &str = "#!/usr/bin/env node";
+
+/// Makes each `path = content` and `path -> target`, then locates the agent with `bin` and
+/// `nvm/bin` on PATH. Gives `argv | needs`, or `error | hint`.
+fn locate(entries: &[&str]) -> String {
+    let folder = TempDir::new().unwrap();
+    let root = folder.path().canonicalize().unwrap();
+    for entry in entries {
+        let (name, rest) = entry.split_once(' ').unwrap();
+        let path = root.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        if let Some(target) = rest.strip_prefix("-> ") {
+            symlink(root.join(target), path).unwrap();
+        } else {
+            fs::write(&path, rest.strip_prefix("= ").unwrap()).unwrap();
+            fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+    }
+    let path = std::env::join_paths(["shims", "bin", "nvm/bin"].map(|bin| root.join(bin))).unwrap();
+    let outcome = match Profile::built_in(DEFAULT_AGENT).unwrap().locate(&path) {
+        Ok(found) => {
+            let needs = Vec::from_iter(found.needs.iter().map(|need| need.as_os_str()));
+            let gap = std::ffi::OsStr::new(" ");
+            format!("{} | {}", found.argv.join(gap).display(), needs.join(gap).display())
+        }
+        Err(error) => format!("{error} | {}", error.hint()),
+    };
+    outcome.replace(&format!("{}/", root.display()), "")
+}
+
+/// Like `locate`, with Node under nvm and the agent's package in `package`.
+fn locate_package(package: &str, entries: &[&str]) -> String {
+    let manifest =
+        r#"{"bin": {"a": "dist/a.js"}, "dependencies": {"dep": "1", "absent": "1", "../..": "1"}}"#;
+    let script = format!("{package}/dist/a.js = {NODE_SCRIPT}");
+    let manifest = format!("{package}/package.json = {manifest}");
+    locate(&[&["nvm/bin/node = ELF", "package.json = {}", &script, &manifest], entries].concat())
+}
+
+#[test]
+fn a_global_npm_install_needs_only_its_own_package() {
+    let found = locate_package(
+        "lib/node_modules/a",
+        &[
+            "bin/claude-agent-acp -> lib/node_modules/a/dist/a.js",
+            "lib/node_modules/a/node_modules/dep/package.json = {}",
+            "lib/node_modules/unrelated/package.json = {}",
+        ],
+    );
+    assert_eq!(
+        found,
+        "nvm/bin/node lib/node_modules/a/dist/a.js | lib/node_modules/a nvm/bin/node"
+    );
+}
+
+#[test]
+fn a_local_npm_install_needs_its_siblings_but_not_the_project() {
+    let found = locate_package(
+        "app/node_modules/a",
+        &[
+            "bin/claude-agent-acp -> app/node_modules/a/dist/a.js",
+            r#"app/node_modules/dep/package.json = {"peerDependencies": {"a": "1"}}"#,
+        ],
+    );
+    assert_eq!(found, "nvm/bin/node app/node_modules/a/dist/a.js | app/node_modules nvm/bin/node");
+}
+
+#[test]
+fn a_pnpm_install_is_found_through_its_wrapper() {
+    for target in
+        [r#""$basedir/../global/a/dist/a.js""#, r#""$basedir_abs"/'../global/a/dist/a.js'"#]
+    {
+        let found = locate_package(
+            ".pnpm/a@1/node_modules/a",
+            &[
+                &format!("bin/claude-agent-acp = #!/bin/sh\n  exec node  {target} \"$@\"\nfi"),
+                "global/a -> .pnpm/a@1/node_modules/a",
+                ".pnpm/a@1/node_modules/dep -> .pnpm/dep@1/node_modules/dep",
+                ".pnpm/dep@1/node_modules/dep/package.json = {}",
+            ],
+        );
+        assert_eq!(found, "nvm/bin/node .pnpm/a@1/node_modules/a/dist/a.js | .pnpm nvm/bin/node");
+    }
+}
+
+#[test]
+fn a_lone_file_opens_no_folder() {
+    let native = locate(&["bin/claude-agent-acp -> opt/a", "opt/a = ELF", "package.json = {}"]);
+    assert_eq!(native, "opt/a | opt/a");
+    let script = locate(&["bin/claude-agent-acp = #!/usr/bin/env -S node -x", "bin/node = ELF"]);
+    assert_eq!(script, "bin/node -x bin/claude-agent-acp | bin/claude-agent-acp bin/node");
+}
+
+#[test]
+fn a_node_with_shared_libraries_brings_them() {
+    let agent = format!("bin/claude-agent-acp = {NODE_SCRIPT}");
+    let found = locate(&[&agent, "nvm/bin/node = ELF", "nvm/lib/libnode.so.127 = ELF"]);
+    assert!(found.ends_with("| bin/claude-agent-acp nvm/bin/node nvm/lib"), "{found}");
+}
+
+#[test]
+fn what_is_missing_is_named() {
+    let agent = format!("bin/claude-agent-acp = {NODE_SCRIPT}");
+    assert!(locate(&[]).ends_with("`npm install -g @agentclientprotocol/claude-agent-acp`"));
+    assert!(locate(&["bin/claude-agent-acp -> gone"]).starts_with("claude-code is not installed"));
+    assert!(locate(&[&agent]).contains("needs `node`, which is not installed"));
+    assert!(locate(&[&agent, "shims/node = x"]).starts_with("shims/node is a version manager's"));
+    assert!(locate(&[&agent, "shims/node = x", "bin/node = ELF"]).starts_with("bin/node bin/"));
+}
+
+#[test]
+fn relative_path_entries_are_ignored() {
+    let shell = Profile { command: vec!["sh".into(), "-e".into()], ..Profile::default() };
+    let up = "../".repeat(std::env::current_dir().unwrap().components().count());
+    let relative = Path::new(&up).join("bin");
+    assert!(relative.join("sh").exists());
+    assert!(shell.locate(relative.as_os_str()).is_err());
+    assert_eq!(shell.locate("/bin".as_ref()).unwrap().argv[1], "-e");
+}
+
+#[test]
+fn every_built_in_name_has_a_profile() {
+    assert!(Profile::names().contains(&DEFAULT_AGENT.into()));
+    assert!(Profile::names().iter().all(|name| Profile::built_in(name).is_some()));
+    assert_eq!(Profile::built_in("unheard-of"), None);
+}
