@@ -1,1 +1,18 @@
-//! Fixtures, a scripted agent and a scripted model server.
+//! Fixtures, a scripted agent and a scripted model server. For tests only.
+
+#![allow(clippy::print_stderr, clippy::print_stdout, clippy::unwrap_used)]
+
+mod internet;
+mod model;
+mod offline;
+mod programs;
+mod scripted_agent;
+
+pub use internet::{Handler, Internet, Request, Response};
+pub use model::{Model, Reply};
+pub use offline::offline;
+pub use programs::{claude_code, install_scripted_agent, scripted_agent};
+pub use scripted_agent::{Act, script, scripted_agent_main};
+
+/// An API key that opens no account.
+pub const MADE_UP_KEY: &str = "made-up-key-for-the-scripted-model";
