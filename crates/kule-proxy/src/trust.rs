@@ -1,0 +1,152 @@
+//! The certificates that the user trusts: checked by the proxy, and handed on to the sandbox.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{env, fs, io};
+
+use kule_policy::HostName;
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName};
+use rustls::{ClientConfig, RootCertStore};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio_rustls::{TlsConnector, client::TlsStream};
+
+use crate::ProxyError;
+use crate::refusal::Refusal;
+
+pub(crate) const HTTP_1_1: &[u8] = b"http/1.1";
+const SYSTEM_BUNDLES: [&str; 5] = [
+    "/etc/ssl/certs/ca-certificates.crt", // Debian, Arch, Alpine
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // Fedora
+    "/etc/pki/tls/certs/ca-bundle.crt",   // older Red Hat
+    "/etc/ssl/ca-bundle.pem",             // openSUSE
+    "/etc/ssl/cert.pem",                  // macOS
+];
+const EXTRA_FILE_VARIABLES: [&str; 5] = [
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NIX_SSL_CERT_FILE",
+];
+
+/// The user's CA variables, as absolute paths.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct RootPaths {
+    files: Vec<PathBuf>,
+    folders: Vec<PathBuf>,
+    replace_system: bool,
+}
+
+pub(crate) struct Trust {
+    paths: RootPaths,
+    connector: OnceLock<Result<TlsConnector, String>>,
+}
+
+impl RootPaths {
+    pub fn from_env(get: &impl Fn(&str) -> Option<String>) -> RootPaths {
+        let absolute = |path: PathBuf| std::path::absolute(path).ok();
+        let (file, folders) = (get("SSL_CERT_FILE"), get("SSL_CERT_DIR"));
+        RootPaths {
+            // OpenSSL and Go keep their default for whichever of the two is not set.
+            replace_system: file.is_some() && folders.is_some(),
+            files: (file.into_iter().chain(EXTRA_FILE_VARIABLES.into_iter().filter_map(get)))
+                .filter_map(|path| absolute(path.into()))
+                .collect(),
+            folders: folders.iter().flat_map(env::split_paths).filter_map(absolute).collect(),
+        }
+    }
+
+    fn files(&self, system: Option<&Path>) -> Result<BTreeSet<PathBuf>, ProxyError> {
+        let mut files = BTreeSet::from_iter(self.files.iter().cloned());
+        files.extend(system.filter(|_| !self.replace_system).map(Path::to_owned));
+        for folder in &self.folders {
+            match system {
+                // The bundle holds what the hundreds of files beside it do, and is one read.
+                Some(bundle) if bundle.parent() == Some(folder) => files.extend([bundle.into()]),
+                _ if folder.is_dir() => files.extend(list(folder).map_err(unreadable(folder))?),
+                _ => {}
+            }
+        }
+        // A variable that names nothing is common, and other tools carry on too.
+        files.retain(|file| file.is_file());
+        Ok(files)
+    }
+}
+
+impl Trust {
+    pub fn new(paths: RootPaths) -> Trust {
+        Trust { paths, connector: OnceLock::new() }
+    }
+
+    pub fn bundle(&self, own_authority: Option<&str>) -> Result<Option<String>, ProxyError> {
+        let system = system_bundle();
+        let files = self.paths.files(system)?;
+        if own_authority.is_none() && files.iter().eq(system) {
+            return Ok(None);
+        }
+        Ok(Some(own_authority.unwrap_or_default().to_owned() + &read_certificates(&files)?))
+    }
+
+    /// Starts TLS to a server, which must prove that it is `host`.
+    pub async fn connect<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        host: &HostName,
+        stream: S,
+    ) -> Result<TlsStream<S>, Refusal> {
+        let failed =
+            |cause: &dyn std::error::Error| Refusal::failed(&format!("TLS to {host}"), cause);
+        let connector = self.connector.get_or_init(|| self.connector().map_err(|e| e.to_string()));
+        let connector = connector.as_ref().map_err(Refusal::bad_gateway)?;
+        let name = ServerName::try_from(host.to_string()).map_err(|error| failed(&error))?;
+        connector.connect(name, stream).await.map_err(|error| failed(&error))
+    }
+
+    fn connector(&self) -> Result<TlsConnector, ProxyError> {
+        let pem = read_certificates(&self.paths.files(system_bundle())?)?;
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+        let mut config = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .map_err(ProxyError::crypto)?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
+        config.alpn_protocols = vec![HTTP_1_1.to_vec()];
+        Ok(Arc::new(config).into())
+    }
+}
+
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
+fn system_bundle() -> Option<&'static Path> {
+    SYSTEM_BUNDLES.into_iter().map(Path::new).find(|bundle| bundle.is_file())
+}
+
+fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect()
+}
+
+/// Each certificate once, and nothing else: a PEM file can hold a private key as well.
+fn read_certificates(files: &BTreeSet<PathBuf>) -> Result<String, ProxyError> {
+    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+    const END: &str = "-----END CERTIFICATE-----";
+    let contents = files.iter().map(|file| fs::read(file).map_err(unreadable(file)));
+    let contents = contents.collect::<Result<Vec<_>, _>>()?;
+    let texts = Vec::from_iter(contents.iter().map(|bytes| String::from_utf8_lossy(bytes)));
+    let mut seen = HashSet::new();
+    let bodies = texts.iter().flat_map(|text| text.split(BEGIN).skip(1)).filter_map(|rest| {
+        let (body, after) = rest.split_at(rest.find('-')?);
+        after.starts_with(END).then_some(body)
+    });
+    Ok(bodies.filter(|body| seen.insert(*body)).flat_map(|body| [BEGIN, body, END, "\n"]).collect())
+}
+
+fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> ProxyError {
+    move |cause| ProxyError::Roots { path: path.to_owned(), cause }
+}
