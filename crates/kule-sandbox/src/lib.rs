@@ -1,1 +1,18 @@
-//! A sandbox plan as data, and its executor.
+//! A sandbox plan as data, and its executor. This is the only crate with `unsafe`.
+//!
+//! A [`Holder`] keeps a task's namespaces and its copy mounted. For each [`Plan`] it starts an
+//! init process, which builds the view, confines itself and runs the command.
+
+mod channel;
+mod error;
+mod linux;
+mod plan;
+mod protocol;
+mod system;
+
+pub use channel::Channel;
+pub use error::{Part, SetupError};
+pub use linux::{Holder, close_inherited};
+pub use plan::{AbsPath, Identity, Mount, Overlay, Plan, Source, Stream};
+pub use protocol::{Exit, Order, Report};
+pub use system::system_mounts;

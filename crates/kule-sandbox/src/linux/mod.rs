@@ -1,0 +1,16 @@
+//! The executor for Linux.
+
+mod confine;
+mod filter;
+mod holder;
+mod init;
+mod namespaces;
+mod overlay;
+mod rebuild;
+mod renames;
+#[allow(unsafe_code)]
+mod sys;
+mod view;
+
+pub use holder::Holder;
+pub use sys::close_inherited;

@@ -1,0 +1,46 @@
+//! Mounting a task's copy.
+
+use std::ffi::CString;
+use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::mount::MountFlags;
+
+use crate::Overlay;
+
+/// Mounts the overlay, and opens its top folder.
+pub(super) fn mount(overlay: &Overlay) -> io::Result<OwnedFd> {
+    // The last volatile mount left a marker that makes the next one fail.
+    match std::fs::remove_dir_all(overlay.work.join("work/incompat")) {
+        Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+        _ => {}
+    }
+    // Descriptors stand in for paths, which may be long or hold a comma, and which every run could read.
+    let name = |fd: &OwnedFd| format!("/proc/self/fd/{}", fd.as_raw_fd());
+    let lower =
+        overlay.lower.iter().map(|layer| open_folder(layer)).collect::<io::Result<Vec<_>>>()?;
+    let (upper, work) = (open_folder(&overlay.upper)?, open_folder(&overlay.work)?);
+    // Without `volatile`, each copy-up is synced, and unmounting syncs the whole disk.
+    let options = format!(
+        "userxattr,volatile,index=off,lowerdir={},upperdir={},workdir={}",
+        lower.iter().map(name).collect::<Vec<_>>().join(":"),
+        name(&upper),
+        name(&work),
+    );
+    let options = CString::new(options)?;
+    rustix::mount::mount(
+        "kule",
+        &*overlay.view,
+        "overlay",
+        MountFlags::NOSUID | MountFlags::NODEV,
+        &*options,
+    )?;
+    open_folder(&overlay.view)
+}
+
+pub(super) fn open_folder(path: &Path) -> io::Result<OwnedFd> {
+    rustix::fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
+        .map_err(|errno| io::Error::new(errno.kind(), format!("{}: {errno}", path.display())))
+}

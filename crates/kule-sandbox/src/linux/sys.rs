@@ -1,0 +1,206 @@
+//! The system calls that have no safe wrapper. All of Kule's `unsafe` is in this file.
+
+use std::io;
+use std::mem::{self, MaybeUninit};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+
+use libc::{c_int, c_long};
+use rustix::mount::MountAttrFlags;
+use rustix::thread::UnshareFlags;
+
+fn check(result: impl Into<c_long>) -> io::Result<c_long> {
+    match result.into() {
+        -1 => Err(io::Error::last_os_error()),
+        value => Ok(value),
+    }
+}
+
+/// Proof that this process has one thread. Code that holds one starts no other.
+#[derive(Clone, Copy)]
+pub(super) struct SingleThreaded(());
+
+pub(super) enum Forked {
+    Parent,
+    Child,
+}
+
+impl SingleThreaded {
+    pub(super) fn check() -> io::Result<Self> {
+        // A folder has two links of its own, and this one has one more for each thread.
+        match std::fs::metadata("/proc/self/task")?.nlink() {
+            3 => Ok(Self(())),
+            _ => Err(io::Error::other("the keeper has started a thread too early")),
+        }
+    }
+
+    /// Forks into new `namespaces`. The child must end in [`exit_after`].
+    pub(super) fn fork(self, namespaces: UnshareFlags) -> io::Result<Forked> {
+        let flags = c_long::from(namespaces.bits()) | c_long::from(libc::SIGCHLD);
+        // SAFETY: with no new stack and no CLONE_VM this is a fork, and there is no other thread that could hold a lock.
+        let pid = check(unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) })?;
+        Ok(if pid == 0 { Forked::Child } else { Forked::Parent })
+    }
+}
+
+/// Runs a forked child's whole life, so that it never returns into its parent's code.
+pub(super) fn exit_after(life: impl FnOnce()) -> ! {
+    let failed = catch_unwind(AssertUnwindSafe(life)).is_err();
+    // SAFETY: `_exit` may be called at any time.
+    unsafe { libc::_exit(failed.into()) }
+}
+
+/// Closes every descriptor above the standard three. Call it first thing in a new process.
+pub fn close_inherited() -> io::Result<()> {
+    // SAFETY: nothing in a process that has just started owns such a descriptor.
+    check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) }).map(drop)
+}
+
+/// Has the kernel reap this process's children.
+pub(super) fn ignore_children() {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+}
+
+/// A descriptor that is readable when a child has ended or stopped.
+pub(super) fn child_signals() -> io::Result<OwnedFd> {
+    // SAFETY: the set is initialised before use, no handler is installed, and the new descriptor has no other owner.
+    unsafe {
+        let mut set = MaybeUninit::uninit();
+        libc::sigemptyset(set.as_mut_ptr());
+        libc::sigaddset(set.as_mut_ptr(), libc::SIGCHLD);
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        check(libc::sigprocmask(libc::SIG_BLOCK, set.as_ptr(), std::ptr::null_mut()))?;
+        let fd = check(libc::signalfd(-1, set.as_ptr(), libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
+        Ok(OwnedFd::from_raw_fd(fd as c_int))
+    }
+}
+
+/// Has `command` start as a shell's job would: a group of its own, in the foreground of
+/// `terminal`, with no signal blocked or ignored.
+pub(super) fn start_as_job(command: &mut Command, terminal: Option<BorrowedFd<'_>>) {
+    let terminal = terminal.map(|terminal| terminal.as_raw_fd());
+    // SAFETY: the closure makes only async-signal-safe calls, on a set that it has initialised.
+    unsafe {
+        command.pre_exec(move || {
+            check(libc::setpgid(0, 0))?;
+            if let Some(terminal) = terminal {
+                libc::signal(libc::SIGTTOU, libc::SIG_IGN);
+                check(libc::tcsetpgrp(terminal, libc::getpid()))?;
+            }
+            for signal in 1..32 {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            let mut none = MaybeUninit::uninit();
+            libc::sigemptyset(none.as_mut_ptr());
+            check(libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut()))
+                .map(drop)
+        })
+    };
+}
+
+/// Kills every other process of this PID namespace, of which the caller is the first.
+pub(super) fn kill_namespace() {
+    if rustix::process::getpid().is_init() {
+        // SAFETY: `kill` touches no memory.
+        unsafe { libc::kill(-1, libc::SIGKILL) };
+    }
+}
+
+/// Adds `attributes` to a mount, and to those below it if `recursive`.
+pub(super) fn restrict_mount(
+    mount: impl AsFd,
+    attributes: MountAttrFlags,
+    recursive: bool,
+) -> io::Result<()> {
+    let change = libc::mount_attr {
+        attr_set: attributes.bits().into(),
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
+    let flags = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
+    let (fd, size) = (mount.as_fd().as_raw_fd(), mem::size_of_val(&change));
+    // SAFETY: the path is a C string, and the size is that of the structure passed.
+    check(unsafe {
+        libc::syscall(libc::SYS_mount_setattr, fd, c"".as_ptr(), flags, &raw const change, size)
+    })
+    .map(drop)
+}
+
+pub(super) fn raise_loopback() -> io::Result<()> {
+    let socket = std::os::unix::net::UnixDatagram::unbound()?;
+    // SAFETY: all zeros is a valid `ifreq`, and the request reads one.
+    unsafe {
+        let mut request: libc::ifreq = mem::zeroed();
+        request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+        request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+        check(libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &raw const request))
+            .map(drop)
+    }
+}
+
+/// Installs a seccomp filter on this process, and returns the listener for its notifications.
+pub(super) fn install_filter(program: &[libc::sock_filter]) -> io::Result<OwnedFd> {
+    const SYNC_WAKE_UP: u64 = 1;
+    let program =
+        libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
+    // Once a notification has been read, only a fatal signal interrupts the call.
+    let flags =
+        libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    // SAFETY: the kernel only reads the program, which outlives the call; the new descriptor has no other owner.
+    unsafe {
+        let listener = check(libc::syscall(
+            libc::SYS_seccomp,
+            libc::SECCOMP_SET_MODE_FILTER,
+            flags,
+            &raw const program,
+        ))? as c_int;
+        // This only saves time, and older kernels lack it.
+        libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS as _, SYNC_WAKE_UP);
+        Ok(OwnedFd::from_raw_fd(listener))
+    }
+}
+
+pub(super) fn next_notification(listener: impl AsFd) -> io::Result<libc::seccomp_notif> {
+    // SAFETY: all zeros is a valid notification, and the request fills one.
+    unsafe {
+        let mut notification: libc::seccomp_notif = mem::zeroed();
+        check(libc::ioctl(
+            listener.as_fd().as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_RECV as _,
+            &raw mut notification,
+        ))?;
+        Ok(notification)
+    }
+}
+
+/// Lets a held system call go on as it was made. Its caller may have died since.
+pub(super) fn resume_call(listener: impl AsFd, id: u64) {
+    let answer = libc::seccomp_notif_resp {
+        id,
+        val: 0,
+        error: 0,
+        flags: libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+    };
+    // SAFETY: the request reads one response.
+    unsafe {
+        libc::ioctl(
+            listener.as_fd().as_raw_fd(),
+            libc::SECCOMP_IOCTL_NOTIF_SEND as _,
+            &raw const answer,
+        )
+    };
+}
+
+/// Reads another process's memory, up to the first page that is not mapped.
+pub(super) fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
+    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: buffer.len() };
+    // SAFETY: only `buffer` is written, within its length; the remote address is never used here.
+    check(unsafe { libc::process_vm_readv(pid as _, &local, 1, &remote, 1, 0) } as c_long)
+        .map(|read| read as usize)
+}

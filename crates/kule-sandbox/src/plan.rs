@@ -1,0 +1,150 @@
+//! All that a run may see and do.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::ops::Deref;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    /// The whole view: what is not listed does not exist. Of two mounts at one path, the later shows.
+    pub mounts: Vec<Mount>,
+    pub argv: Vec<OsString>,
+    /// The whole environment.
+    pub env: Vec<(OsString, OsString)>,
+    pub cwd: AbsPath,
+    pub stdio: [Stream; 3],
+    /// Leave the task's loopback for an empty network.
+    pub own_network: bool,
+    pub umask: u32,
+    pub open_files: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mount {
+    pub at: AbsPath,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Source {
+    /// The task's copy.
+    Copy,
+    Writable(AbsPath),
+    ReadOnly(AbsPath),
+    /// An empty folder in memory that ends with the run.
+    Fresh,
+    /// Covers what a mount above it shows.
+    Hidden,
+    /// A read-only file with this content.
+    File(Vec<u8>),
+    Link(OsString),
+    /// The harmless devices, and terminals of the run's own.
+    Devices,
+    /// The run's own processes.
+    Processes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stream {
+    /// The next descriptor sent with the plan.
+    Passed,
+    Null,
+    /// The run's own terminal.
+    Terminal,
+}
+
+/// The folders and files of a task's copy. No run sees them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Overlay {
+    /// Topmost first.
+    pub lower: Vec<AbsPath>,
+    pub upper: AbsPath,
+    pub work: AbsPath,
+    /// Where the holder mounts the copy.
+    pub view: AbsPath,
+    /// An empty folder on which each run builds its view.
+    pub scaffold: AbsPath,
+    /// Locked, and not empty, while a folder is being rebuilt for a rename.
+    pub rename_journal: AbsPath,
+}
+
+/// Who a command appears to be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Identity {
+    pub uid: u32,
+    pub gid: u32,
+}
+
+impl Identity {
+    /// The user, except that root appears as an ordinary one: some agents refuse to work as root.
+    pub fn inside() -> Self {
+        let ordinary = |id| if id == 0 { 1000 } else { id };
+        Self {
+            uid: ordinary(rustix::process::geteuid().as_raw()),
+            gid: ordinary(rustix::process::getegid().as_raw()),
+        }
+    }
+}
+
+/// An absolute path with no `..` in it.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AbsPath(OsString);
+
+impl AbsPath {
+    pub fn new(path: impl AsRef<Path>) -> Option<Self> {
+        let path = path.as_ref();
+        let plain =
+            path.is_absolute() && path.components().all(|part| part != Component::ParentDir);
+        plain.then(|| Self(path.components().collect::<PathBuf>().into()))
+    }
+
+    /// Resolves every link in a path that exists.
+    pub fn real(path: impl AsRef<Path>) -> std::io::Result<Self> {
+        Ok(Self(std::fs::canonicalize(path)?.into()))
+    }
+
+    pub fn literal(path: &'static str) -> Self {
+        Self("/".into()).join(path.trim_start_matches('/'))
+    }
+
+    /// Appends the plain names in `rest`.
+    pub fn join(&self, rest: impl AsRef<Path>) -> Self {
+        let mut path = self.to_path_buf();
+        path.extend(rest.as_ref().components().filter(|part| matches!(part, Component::Normal(_))));
+        Self(path.into())
+    }
+}
+
+impl Deref for AbsPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        Path::new(&self.0)
+    }
+}
+
+impl AsRef<Path> for AbsPath {
+    fn as_ref(&self) -> &Path {
+        self
+    }
+}
+
+impl fmt::Debug for AbsPath {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.display().fmt(out)
+    }
+}
+
+impl Mount {
+    pub fn new(at: &'static str, source: Source) -> Self {
+        Self { at: AbsPath::literal(at), source }
+    }
+
+    /// Shows a real path as it is.
+    pub fn read_only(path: AbsPath) -> Self {
+        Self { at: path.clone(), source: Source::ReadOnly(path) }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a run's init and whoever started the run say to each other. Closing the channel ends the run.
+
+use serde::{Deserialize, Serialize};
+
+use crate::SetupError;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// The terminal is set up, so the command may start.
+    Go,
+    /// Signal the command's process group.
+    Signal(i32),
+    /// End everything in the run.
+    Kill,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Report {
+    /// Comes with the master side of the run's terminal, and waits for [`Order::Go`].
+    Terminal,
+    Started,
+    Failed(SetupError),
+    /// The sandbox is up, and the command could not be started. Holds the error number.
+    NotStarted(i32),
+    /// The command was suspended.
+    Stopped,
+    /// The command has ended, and so has all that it started.
+    Ended(Exit),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(u8),
+    Signal(u8),
+}
+
+impl Exit {
+    /// The number that a shell would give.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Code(code) => code,
+            Self::Signal(signal) => signal.saturating_add(128),
+        }
+    }
+}

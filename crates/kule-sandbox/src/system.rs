@@ -1,0 +1,133 @@
+//! The part of every view that shows the operating system.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::Path;
+
+use crate::{AbsPath, Identity, Mount, Source};
+
+/// Programs, libraries and their settings; and what runtimes read to size their thread pools and heaps.
+const SHOWN: [&str; 14] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/sys/devices/system/cpu",
+    "/sys/devices/system/node",
+    "/sys/fs/cgroup",
+    "/sys/kernel/mm/transparent_hugepage",
+];
+
+/// Where a system keeps files that only some of its users may read.
+const GUARDED: [&str; 2] = ["/etc", "/usr/local/etc"];
+
+/// The mounts that make a usable system, with `home` as the user's home and none of `secret` showing.
+pub fn system_mounts(user: &str, home: &AbsPath, secret: &[&AbsPath]) -> Vec<Mount> {
+    let mut mounts: Vec<Mount> = SHOWN.into_iter().filter_map(shown).collect();
+    let is_shown =
+        |path: &Path| mounts.iter().any(|mount| path.starts_with(&mount.at) && path != &*mount.at);
+    let mut hidden: Vec<AbsPath> =
+        secret.iter().map(|&path| path.clone()).filter(|path| is_shown(path)).collect();
+    // A read-only mount does not stop a connection to a socket in it.
+    let sockets = host_sockets()
+        .into_iter()
+        .filter(|path| is_shown(path))
+        .filter_map(|path| AbsPath::real(path).ok());
+    hidden.extend(sockets.filter(|path| {
+        is_shown(path) && path.metadata().is_ok_and(|found| found.file_type().is_socket())
+    }));
+    // Root stays the owner of the system's files without any capability, and groups stay in force too.
+    let own_group = rustix::process::getegid();
+    if rustix::process::geteuid().is_root()
+        || rustix::process::getgroups()
+            .map_or(true, |groups| groups.iter().any(|&group| group != own_group))
+    {
+        for folder in GUARDED {
+            find_private(&AbsPath::literal(folder), &mut hidden);
+        }
+        find_private_entries(&AbsPath::literal("/opt"), &mut hidden);
+    }
+    let is_covered =
+        |path: &AbsPath| hidden.iter().any(|other| other != path && path.starts_with(other));
+    mounts.extend(
+        hidden
+            .iter()
+            .filter(|path| !is_covered(path))
+            .map(|at| Mount { at: at.clone(), source: Source::Hidden }),
+    );
+
+    let Identity { uid, gid } = Identity::inside();
+    let home = home.to_str().filter(|home| !home.contains([':', '\n'])).unwrap_or("/");
+    mounts.extend(with_entry("/etc/passwd", user, uid, &format!("{gid}::{home}:/bin/sh")));
+    mounts.extend(with_entry("/etc/group", user, gid, ""));
+    mounts.extend([
+        Mount::new("/proc", Source::Processes),
+        Mount::new("/dev", Source::Devices),
+        Mount::new("/dev/shm", Source::Fresh),
+    ]);
+    mounts
+}
+
+fn shown(path: &'static str) -> Option<Mount> {
+    let source = match fs::symlink_metadata(path).ok()?.is_symlink() {
+        true => Source::Link(fs::read_link(path).ok()?.into()),
+        false => Source::ReadOnly(AbsPath::literal(path)),
+    };
+    Some(Mount::new(path, source))
+}
+
+fn host_sockets() -> Vec<AbsPath> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let path = |line: &[u8]| {
+        AbsPath::new(OsStr::from_bytes(
+            &line[line.windows(2).position(|pair| pair == b" /")? + 1..],
+        ))
+    };
+    table.split(|&byte| byte == b'\n').filter_map(path).collect()
+}
+
+fn find_private(folder: &AbsPath, found: &mut Vec<AbsPath>) {
+    for public in find_private_entries(folder, found) {
+        find_private(&public, found);
+    }
+}
+
+/// Collects the entries that not everyone may read, and returns the other folders.
+fn find_private_entries(folder: &AbsPath, found: &mut Vec<AbsPath>) -> Vec<AbsPath> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut public = Vec::new();
+    for entry in entries.filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_symlink())) {
+        match entry.metadata() {
+            Ok(metadata) if metadata.is_dir() && metadata.mode() & 0o005 == 0o005 => {
+                public.push(folder.join(entry.file_name()))
+            }
+            Ok(metadata) if metadata.is_dir() || metadata.mode() & 0o004 == 0 => {
+                found.push(folder.join(entry.file_name()))
+            }
+            _ => {}
+        }
+    }
+    public
+}
+
+/// The account table with an entry for `id`. Programs that look their user up fail without one,
+/// and a directory service is out of reach.
+fn with_entry(table: &'static str, name: &str, id: u32, rest: &str) -> Option<Mount> {
+    let at = AbsPath::real(table).ok()?;
+    let text = fs::read_to_string(&at).ok()?;
+    let has_id = |line: &&str| line.split(':').nth(2) == Some(&id.to_string());
+    if !rustix::process::geteuid().is_root() && text.lines().any(|line| has_id(&line)) {
+        return None;
+    }
+    let others: String =
+        text.lines().filter(|line| !has_id(line)).flat_map(|line| [line, "\n"]).collect();
+    Some(Mount { at, source: Source::File(format!("{name}:x:{id}:{rest}\n{others}").into_bytes()) })
+}

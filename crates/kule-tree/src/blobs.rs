@@ -1,0 +1,134 @@
+//! File contents, stored by hash.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::context::{At, present};
+use crate::transfer::copy_hashing;
+use crate::{Hash, Node, TreePath, View, random_hex};
+
+#[derive(Clone, Debug)]
+pub struct Blobs {
+    root: PathBuf,
+}
+
+impl Blobs {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root }
+    }
+
+    /// Stores what `reader` holds. It survives a power cut only after [`Blobs::persist`].
+    ///
+    /// A blob that was there is replaced, which also mends a damaged one.
+    pub fn put(&self, reader: impl Read) -> io::Result<(Hash, u64)> {
+        let name = random_hex(8)?;
+        let draft = self.root.join(&name[..1]).join(format!("draft-{name}"));
+        let create = || File::options().write(true).create_new(true).mode(0o400).open(&draft);
+        let file = in_shard(&draft, create)?;
+        let stored = copy_hashing(reader, &file).and_then(|(hash, size)| {
+            let path = self.path(hash);
+            if self.is_sound(hash) {
+                // It may be on disk for good, which the draft is not.
+                fs::remove_file(&draft)?;
+            } else {
+                in_shard(&path, || fs::rename(&draft, &path))?;
+            }
+            Ok((hash, size))
+        });
+        stored.inspect_err(|_| drop(fs::remove_file(&draft)))
+    }
+
+    /// Stores `bytes`, and describes them as a file.
+    pub fn put_file(&self, bytes: &[u8], mode: u32) -> io::Result<Node> {
+        let (hash, size) = self.put(bytes)?;
+        Ok(Node::File { mode, size, hash })
+    }
+
+    /// Waits until these blobs are on disk.
+    pub fn persist(&self, hashes: impl IntoIterator<Item = Hash>) -> io::Result<()> {
+        let mut paths: BTreeSet<PathBuf> = hashes.into_iter().map(|hash| self.path(hash)).collect();
+        let shards: Vec<PathBuf> =
+            paths.iter().filter_map(|path| Some(path.parent()?.to_owned())).collect();
+        if !shards.is_empty() {
+            paths.insert(self.root.clone());
+        }
+        paths.extend(shards);
+        crate::apply::waiting_on_disk(paths.len(), || {
+            paths.par_iter().try_for_each(|path| {
+                File::open(path).and_then(|file| file.sync_all()).at(path.display())
+            })
+        })
+    }
+
+    pub(crate) fn holds(&self, hash: Hash, size: u64) -> bool {
+        fs::metadata(self.path(hash)).is_ok_and(|found| found.len() == size)
+    }
+
+    fn is_sound(&self, hash: Hash) -> bool {
+        File::open(self.path(hash)).and_then(Hash::of_reader).is_ok_and(|(found, _)| found == hash)
+    }
+
+    pub(crate) fn open(&self, hash: Hash) -> io::Result<Option<File>> {
+        present(File::open(self.path(hash)))
+    }
+
+    fn path(&self, hash: Hash) -> PathBuf {
+        let hex = hash.to_string();
+        self.root.join(&hex[..1]).join(hex)
+    }
+}
+
+/// Runs `act`, and again after making the folder of `path` if that was missing.
+fn in_shard<T>(path: &Path, act: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    match (act(), path.parent()) {
+        (Err(error), Some(shard)) if error.kind() == ErrorKind::NotFound => {
+            fs::create_dir_all(shard).and_then(|()| act())
+        }
+        (result, _) => result,
+    }
+}
+
+/// Where the content that a change names is found: in the blobs, or still in the task's snapshot.
+#[derive(Clone, Copy)]
+pub struct Contents<'a> {
+    pub blobs: &'a Blobs,
+    pub snapshot: Option<&'a View>,
+}
+
+impl Contents<'_> {
+    /// Reads content whole. The caller has checked its size.
+    pub fn read(&self, path: &TreePath, hash: Hash) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(path, hash)?.read_to_end(&mut bytes).at(path)?;
+        if Hash::of(&bytes) == hash { Ok(bytes) } else { Err(damaged(path)) }
+    }
+
+    /// Writes content to `to`, and fails unless it was sound.
+    pub(crate) fn copy_to(&self, path: &TreePath, hash: Hash, to: &File) -> io::Result<()> {
+        let (found, _) = copy_hashing(self.open(path, hash)?, to).at(path)?;
+        if found == hash { Ok(()) } else { Err(damaged(path)) }
+    }
+
+    /// Opens content without checking it.
+    pub fn open(&self, path: &TreePath, hash: Hash) -> io::Result<File> {
+        match (self.blobs.open(hash).at(path)?, self.snapshot) {
+            (Some(blob), _) => Ok(blob),
+            (None, Some(snapshot)) => {
+                snapshot.descend(&path.parent())?.open(path.name())?.ok_or_else(|| damaged(path))
+            }
+            (None, None) => Err(damaged(path)),
+        }
+    }
+}
+
+fn damaged(path: &TreePath) -> io::Error {
+    io::Error::new(
+        ErrorKind::InvalidData,
+        format!("the saved content of {path} is damaged or missing"),
+    )
+}

@@ -1,0 +1,66 @@
+//! Hashes of files already read, so that a second look costs a stat.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use crate::{Blobs, Hash, Stat, Time};
+
+type Key = (u64, u64, Time, Time);
+
+pub struct Hashes {
+    known: HashMap<Key, Hash>,
+    used: Mutex<HashMap<Key, Hash>>,
+    started: Time,
+}
+
+impl Default for Hashes {
+    fn default() -> Self {
+        Self { known: HashMap::new(), used: Mutex::default(), started: Time::now() }
+    }
+}
+
+impl Hashes {
+    /// A file that is missing or damaged gives an empty cache.
+    pub fn load(path: &Path) -> Self {
+        let bytes = fs::read(path).unwrap_or_default();
+        let sound = bytes.split_first_chunk().filter(|(sum, body)| Hash(**sum) == Hash::of(body));
+        let known = sound.and_then(|(_, body)| postcard::from_bytes(body).ok());
+        Self { known: known.unwrap_or_default(), ..Self::default() }
+    }
+
+    /// Keeps the hashes that were used. A write through a shared mapping leaves a file's times
+    /// alone, so call this only if nothing could have had the files mapped.
+    pub fn save(self, path: &Path) -> io::Result<()> {
+        let used = self.used.into_inner().unwrap_or_else(PoisonError::into_inner);
+        if used.keys().all(|key| self.known.contains_key(key)) {
+            return Ok(());
+        }
+        let body = postcard::to_stdvec(&used).map_err(io::Error::other)?;
+        // Truncating a file to rewrite it makes ext4 flush it on close.
+        let _ = fs::remove_file(path);
+        fs::write(path, [&Hash::of(&body).0[..], &body].concat())
+    }
+
+    /// Hashes a file. With `keep`, its content is in that store afterwards.
+    pub(crate) fn digest(
+        &self,
+        file: File,
+        stat: &Stat,
+        keep: Option<&Blobs>,
+    ) -> io::Result<(Hash, u64)> {
+        let key = (stat.ino, stat.size, stat.mtime, stat.ctime);
+        let (hash, size) = match (self.known.get(&key), keep) {
+            (Some(&hash), None) => (hash, stat.size),
+            (Some(&hash), Some(blobs)) if blobs.holds(hash, stat.size) => (hash, stat.size),
+            (_, Some(blobs)) => blobs.put(file)?,
+            (None, None) => Hash::of_reader(file)?,
+        };
+        if !stat.is_racy(self.started) {
+            self.used.lock().unwrap_or_else(PoisonError::into_inner).insert(key, hash);
+        }
+        Ok((hash, size))
+    }
+}

@@ -1,0 +1,73 @@
+//! Permissions that Kule lends itself, to read what a task made unreadable.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::fs::{Mode, OFlags};
+
+use crate::{Kind, Stat};
+
+/// Entries whose owner's permissions are raised until this is dropped.
+#[derive(Debug, Default)]
+pub(crate) struct Loans(Mutex<HashMap<(u64, u64), Loan>>);
+
+#[derive(Debug)]
+struct Loan {
+    entry: OwnedFd,
+    true_mode: u32,
+}
+
+impl Loans {
+    /// Makes a file readable, or a folder readable and searchable.
+    pub(crate) fn take(&self, parent: BorrowedFd<'_>, name: &[u8]) -> io::Result<()> {
+        let entry = rustix::fs::openat(
+            parent,
+            name,
+            OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+            Mode::empty(),
+        )?;
+        let mut loans = self.loans();
+        let stat = Stat::from(rustix::fs::fstat(&entry)?);
+        let needed = match stat.kind {
+            Kind::Folder => 0o500,
+            Kind::File => 0o400,
+            _ => return Ok(()),
+        };
+        if stat.mode & needed != needed && chmod(&entry, stat.mode | needed).is_ok() {
+            loans.entry((stat.dev, stat.ino)).or_insert(Loan { entry, true_mode: stat.mode });
+        }
+        Ok(())
+    }
+
+    /// Gives `stat` the mode that the entry has when nothing is lent.
+    pub(crate) fn correct(&self, mut stat: Stat) -> Stat {
+        if let Some(loan) = self.loans().get(&(stat.dev, stat.ino)) {
+            stat.mode = loan.true_mode;
+        }
+        stat
+    }
+
+    /// Ends the loan on an entry whose mode is being set.
+    pub(crate) fn forget(&self, stat: &Stat) {
+        self.loans().remove(&(stat.dev, stat.ino));
+    }
+
+    fn loans(&self) -> MutexGuard<'_, HashMap<(u64, u64), Loan>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Loans {
+    fn drop(&mut self) {
+        for loan in self.loans().values() {
+            let _ = chmod(&loan.entry, loan.true_mode);
+        }
+    }
+}
+
+// By descriptor, since a name could be swapped for a symlink.
+fn chmod(entry: &OwnedFd, mode: u32) -> rustix::io::Result<()> {
+    rustix::fs::chmod(format!("/proc/self/fd/{}", entry.as_raw_fd()), Mode::from_raw_mode(mode))
+}

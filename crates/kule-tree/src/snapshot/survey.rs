@@ -1,0 +1,208 @@
+//! The parallel stat walk that finds how a workspace differs from a layer.
+
+use std::io::{self, ErrorKind};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use bstr::BString;
+use rayon::prelude::*;
+
+use super::manifest::{Entry, State, Why, find};
+use crate::apply::is_staging;
+use crate::context::present;
+use crate::{At, Dir, Kind, MAX_DEPTH, Stat, Time, TreePath, View};
+
+const MAX_ENTRIES: usize = 5_000_000;
+
+pub(super) struct Survey<'a> {
+    root: &'a Dir,
+    device: u64,
+    started: Time,
+    seen: AtomicUsize,
+    damage: AtomicBool,
+}
+
+/// One folder of a layer's manifest, and the root of that layer.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Recorded<'a> {
+    pub(super) entries: &'a [Entry],
+    pub(super) tree: Option<&'a Dir>,
+    /// Compare every entry by content.
+    pub(super) distrust: bool,
+}
+
+impl<'a> Survey<'a> {
+    pub(super) fn new(root: &'a Dir, started: Time) -> io::Result<Self> {
+        Ok(Self {
+            root,
+            device: root.own_stat()?.dev,
+            started,
+            seen: AtomicUsize::new(0),
+            damage: false.into(),
+        })
+    }
+
+    /// The entries that are not as recorded, with the folders that lead to them.
+    pub(super) fn differences(&self, recorded: Recorded<'_>) -> io::Result<Vec<Entry>> {
+        self.seen.store(0, Relaxed);
+        self.folder(self.root, &TreePath::root(), recorded)
+    }
+
+    /// Whether a copy differed from a workspace entry that has not changed.
+    pub(super) fn found_damage(&self) -> bool {
+        self.damage.load(Relaxed)
+    }
+
+    fn folder(&self, dir: &Dir, path: &TreePath, recorded: Recorded<'_>) -> io::Result<Vec<Entry>> {
+        let mut names = dir.names().at(path)?;
+        if path.is_root() {
+            names.retain(|name| !is_staging(&path.join(name)));
+        }
+        if self.seen.fetch_add(names.len(), Relaxed) + names.len() > MAX_ENTRIES {
+            return Err(io::Error::new(
+                ErrorKind::QuotaExceeded,
+                "the folder is over the limit of 5 million entries",
+            ));
+        }
+        let gone = recorded.entries.iter().filter(|old| names.binary_search(&old.name).is_err());
+        let gone: Vec<Entry> = gone.filter_map(gone_entry).collect();
+        let entry = |name: &BString| self.entry(dir, path, name, recorded).transpose();
+        let mut found: Vec<Entry> =
+            names.par_iter().filter_map(entry).collect::<io::Result<_>>()?;
+        if !gone.is_empty() {
+            found.extend(gone);
+            found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        }
+        Ok(found)
+    }
+
+    fn entry(
+        &self,
+        dir: &Dir,
+        folder: &TreePath,
+        name: &[u8],
+        recorded: Recorded<'_>,
+    ) -> io::Result<Option<Entry>> {
+        let old = find(recorded.entries, name).filter(|old| old.state != State::Gone);
+        let Some(stat) = dir.stat(name).or_else(|error| Err(error).at(folder.join(name)))? else {
+            return Ok(old.and_then(gone_entry));
+        };
+        let (state, children) = match stat.kind {
+            Kind::Folder if stat.dev != self.device => (State::LeftOut(Why::Mount), Vec::new()),
+            Kind::Folder => {
+                let entries = old.map_or(&[][..], |old| &old.children);
+                self.subfolder(dir, &folder.join(name), Recorded { entries, ..recorded })?
+            }
+            Kind::File | Kind::Symlink => (State::Present, Vec::new()),
+            _ => (State::LeftOut(Why::Special), Vec::new()),
+        };
+        let entry = || Entry {
+            name: name.into(),
+            stat,
+            state,
+            shadows: old.is_some_and(|old| old.state == State::Present),
+            racy: stat.is_racy(self.started),
+            copy: Default::default(),
+            restamped: None,
+            children: Vec::new(),
+        };
+        match old {
+            Some(old)
+                if children.is_empty()
+                    && self.is_as_recorded(&stat, state, old, folder, recorded) =>
+            {
+                Ok(None)
+            }
+            _ => Ok(Some(Entry { children, ..entry() })),
+        }
+    }
+
+    fn subfolder(
+        &self,
+        parent: &Dir,
+        path: &TreePath,
+        recorded: Recorded<'_>,
+    ) -> io::Result<(State, Vec<Entry>)> {
+        if path.components().count() > MAX_DEPTH {
+            return Err(crate::scan::too_deep(path));
+        }
+        match present(
+            parent.enter(path.name()).at(path).and_then(|dir| self.folder(&dir, path, recorded)),
+        ) {
+            Ok(Some(children)) => Ok((State::Present, children)),
+            Ok(None) => Ok((State::Gone, Vec::new())),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Ok((State::LeftOut(Why::Unreadable), Vec::new()))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether the layer has an entry as it is now, leaving aside what a folder holds.
+    fn is_as_recorded(
+        &self,
+        stat: &Stat,
+        state: State,
+        old: &Entry,
+        folder: &TreePath,
+        recorded: Recorded<'_>,
+    ) -> bool {
+        if state != State::Present || stat.kind == Kind::Folder {
+            let is_lost =
+                |tree: &Dir| old.is(Kind::Folder) && tree.descend(&folder.join(&old.name)).is_err();
+            if recorded.distrust && recorded.tree.is_some_and(is_lost) {
+                return self.damaged();
+            }
+            return (state, stat.kind, stat.mode) == (old.state, old.stat.kind, old.stat.mode);
+        }
+        if !stat.unchanged_since(&old.stat) || old.state == State::Gone {
+            return false;
+        }
+        if old.state != State::Present || !(old.racy || recorded.distrust) {
+            return true;
+        }
+        let read = |root: View| root.descend(folder)?.hashed(&old.name);
+        let copy = recorded.tree.and_then(|tree| read(View::plain(tree.clone())).ok());
+        let Some(copy) = copy.flatten() else { return self.damaged() };
+        let now = || read(View::workspace(self.root.clone())).ok().flatten();
+        match old.restamped.as_deref() {
+            Some(&(_, written)) if copy.hash() != Some(written) => self.damaged(),
+            Some(&(original, _)) => now().and_then(|node| node.hash()) == Some(original),
+            None => now() == Some(copy) || (!old.racy && self.damaged()),
+        }
+    }
+
+    fn damaged(&self) -> bool {
+        self.damage.store(true, Relaxed);
+        false
+    }
+
+    /// Whether a delta holds exactly these differences.
+    pub(super) fn are_recorded(
+        &self,
+        entries: &[Entry],
+        folder: &TreePath,
+        delta: Recorded<'_>,
+    ) -> bool {
+        entries.len() == delta.entries.len()
+            && entries.iter().zip(delta.entries).all(|(new, old)| {
+                new.name == old.name
+                    && self.is_as_recorded(&new.stat, new.state, old, folder, delta)
+                    && self.are_recorded(
+                        &new.children,
+                        &folder.join(&new.name),
+                        Recorded { entries: &old.children, ..delta },
+                    )
+            })
+    }
+}
+
+fn gone_entry(old: &Entry) -> Option<Entry> {
+    (old.state != State::Gone).then(|| Entry {
+        name: old.name.clone(),
+        state: State::Gone,
+        shadows: old.state == State::Present,
+        restamped: None,
+        children: Vec::new(),
+        ..*old
+    })
+}

@@ -1,0 +1,240 @@
+//! A folder of a base, a copy or a workspace, read the same way whichever it is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Bound;
+use std::sync::Arc;
+
+use bstr::{BString, ByteSlice};
+
+use crate::context::{At, present};
+use crate::mask::mask;
+use crate::{Blobs, Dir, Hash, Kind, MAX_DEPTH, Node, Stat, TreePath};
+
+/// The paths where a task's base is no longer its snapshot. `None` is a path that is gone.
+pub type Overrides = BTreeMap<TreePath, Option<Node>>;
+
+/// One folder of a tree. A view of a folder that is not there is empty.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    path: TreePath,
+    /// This folder in each layer that shows through, topmost first.
+    layers: Vec<Dir>,
+    origin: Origin,
+    overrides: Option<Arc<(Overrides, Blobs)>>,
+    /// Whether `layers[0]` belongs to the tree's topmost layer.
+    has_top: bool,
+    /// Whether the topmost layer hides the others here.
+    opaque: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Origin {
+    #[default]
+    Plain,
+    Layered,
+    Workspace,
+}
+
+/// An entry of a view, before its content is read.
+#[derive(Clone, Debug)]
+pub enum Item {
+    OnDisk(Dir, Stat),
+    Overridden(Node),
+}
+
+impl View {
+    pub fn plain(root: Dir) -> Self {
+        Self { layers: vec![root], ..Self::default() }
+    }
+
+    /// The user's folder, as a task may see it.
+    pub fn workspace(root: Dir) -> Self {
+        Self { origin: Origin::Workspace, ..Self::plain(root) }
+    }
+
+    /// What an overlay of these layers would show, topmost first. Nothing needs to be mounted.
+    pub fn layered(layers: Vec<Dir>) -> Self {
+        Self { layers, origin: Origin::Layered, has_top: true, ..Self::default() }
+    }
+
+    pub fn with_overrides(&self, overrides: Overrides, blobs: &Blobs) -> Self {
+        Self { overrides: Some(Arc::new((overrides, blobs.clone()))), ..self.clone() }
+    }
+
+    pub fn path(&self) -> &TreePath {
+        &self.path
+    }
+
+    pub fn item(&self, name: &[u8]) -> io::Result<Option<Item>> {
+        if let Some(node) = self.overridden(name) {
+            return Ok(node.clone().map(Item::Overridden));
+        }
+        for layer in &self.layers {
+            match layer.stat(name).at(Shown(self, name))? {
+                Some(stat) if stat.kind == Kind::Whiteout && self.origin == Origin::Layered => {
+                    break;
+                }
+                Some(stat) => return Ok(Some(Item::OnDisk(layer.clone(), stat))),
+                None => {}
+            }
+        }
+        Ok(None)
+    }
+
+    fn overridden(&self, name: &[u8]) -> Option<&Option<Node>> {
+        self.overrides.as_ref()?.0.get(&self.path.join(name))
+    }
+
+    pub fn kind(&self, name: &[u8]) -> io::Result<Option<Kind>> {
+        Ok(self.item(name)?.map(|item| item.kind()))
+    }
+
+    pub fn enter(&self, name: &[u8]) -> io::Result<Self> {
+        let path = self.path.join(name);
+        if path.components().count() > MAX_DEPTH {
+            return Err(crate::scan::too_deep(&path));
+        }
+        if self.overridden(name).is_some_and(|node| !node.as_ref().is_some_and(Node::is_folder)) {
+            return Ok(Self { path, ..Self::default() });
+        }
+        let mut view = Self {
+            path,
+            origin: self.origin,
+            overrides: self.overrides.clone(),
+            ..Self::default()
+        };
+        for (depth, layer) in self.layers.iter().enumerate() {
+            let Some(dir) = present(layer.enter(name)).at(&view.path)? else {
+                if layer.stat(name).at(&view.path)?.is_some() { break } else { continue }
+            };
+            let top = depth == 0 && self.has_top;
+            view.has_top |= top;
+            view.opaque = top && dir.is_opaque().at(&view.path)?;
+            view.layers.push(dir);
+            if view.opaque {
+                break;
+            }
+        }
+        Ok(view)
+    }
+
+    pub fn descend(&self, path: &TreePath) -> io::Result<Self> {
+        path.components().try_fold(self.clone(), |view, name| view.enter(name))
+    }
+
+    /// The names in this folder, and perhaps some whose entries are gone.
+    pub fn names(&self) -> io::Result<BTreeSet<BString>> {
+        let mut names = self.overridden_names();
+        for layer in &self.layers {
+            names.extend(layer.names().at(&self.path)?);
+        }
+        Ok(names)
+    }
+
+    /// The names that the topmost layer has, or `None` if it hides the rest.
+    pub(crate) fn top_names(&self) -> io::Result<Option<Vec<BString>>> {
+        match self.layers.first() {
+            _ if self.opaque => Ok(None),
+            Some(top) if self.has_top => top.names().map(Some).at(&self.path),
+            _ => Ok(Some(Vec::new())),
+        }
+    }
+
+    /// The names here that are overridden or lead to an override.
+    pub(crate) fn overridden_names(&self) -> BTreeSet<BString> {
+        let Some((overrides, _)) = self.overrides.as_deref() else { return BTreeSet::new() };
+        let inside = overrides.range((Bound::Excluded(&self.path), Bound::Unbounded));
+        let below = inside.map_while(|(path, _)| path.below(&self.path));
+        below.filter_map(|rest| rest.split_str("/").next()).map(BString::from).collect()
+    }
+
+    /// Opens a regular file.
+    pub fn open(&self, name: &[u8]) -> io::Result<Option<File>> {
+        match (self.item(name)?, self.overrides.as_deref()) {
+            (Some(Item::OnDisk(dir, Stat { kind: Kind::File, .. })), _) => {
+                Ok(self.open_in(&dir, name)?.map(|(file, _)| file))
+            }
+            (Some(Item::Overridden(Node::File { hash, .. })), Some((_, blobs))) => {
+                crate::Contents { blobs, snapshot: None }
+                    .open(&self.path.join(name), hash)
+                    .map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn open_in(&self, dir: &Dir, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
+        match present(dir.open_file(name)).at(Shown(self, name))? {
+            Some((file, stat)) if self.origin == Origin::Workspace => {
+                Ok(Some((mask(&self.path.join(name), file)?, stat)))
+            }
+            opened => Ok(opened),
+        }
+    }
+
+    /// Reads a regular file of at most `limit` bytes. A longer one is an error.
+    pub fn read(&self, name: &[u8], limit: u64) -> io::Result<Option<Vec<u8>>> {
+        let Some(file) = self.open(name)? else { return Ok(None) };
+        let size = file.metadata()?.len();
+        if size > limit {
+            let message = format!("{} is over the limit of {} MiB", Shown(self, name), limit >> 20);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        }
+        let mut bytes = Vec::with_capacity(size as usize + 1);
+        file.take(limit).read_to_end(&mut bytes).at(Shown(self, name))?;
+        Ok(Some(bytes))
+    }
+
+    /// Reads an item of this folder, with `digest` for a file's content. `None` if it has just gone.
+    pub(crate) fn node(
+        &self,
+        name: &[u8],
+        item: &Item,
+        digest: impl FnOnce(File, &Stat) -> io::Result<(Hash, u64)>,
+    ) -> io::Result<Option<Node>> {
+        let (dir, stat) = match item {
+            Item::Overridden(node) => return Ok(Some(node.clone())),
+            Item::OnDisk(dir, stat) => (dir, stat),
+        };
+        Ok(match stat.kind {
+            Kind::Folder => Some(Node::Folder { mode: stat.mode }),
+            Kind::Symlink => present(dir.read_link(name))
+                .at(Shown(self, name))?
+                .map(|target| Node::Symlink { target }),
+            Kind::File => match self.open_in(dir, name)? {
+                Some((file, stat)) => {
+                    let (hash, size) = digest(file, &stat).at(Shown(self, name))?;
+                    Some(Node::File { mode: stat.mode, size, hash })
+                }
+                None => None,
+            },
+            kind => Some(Node::Special { kind }),
+        })
+    }
+
+    /// What is at `name` now, by its content.
+    pub fn hashed(&self, name: &[u8]) -> io::Result<Option<Node>> {
+        self.item(name)?
+            .map_or(Ok(None), |item| self.node(name, &item, |file, _| Hash::of_reader(file)))
+    }
+}
+
+impl Item {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::OnDisk(_, stat) => stat.kind,
+            Self::Overridden(node) => node.kind(),
+        }
+    }
+}
+
+/// An entry's path, built only if an error needs it.
+struct Shown<'a>(&'a View, &'a [u8]);
+
+impl std::fmt::Display for Shown<'_> {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.path.join(self.1).fmt(out)
+    }
+}
