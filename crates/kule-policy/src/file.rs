@@ -15,17 +15,21 @@ impl File<'_> {
         let label = report.labels().and_then(|mut labels| labels.next());
         let mut place = Place::start_of(*self);
         place.advance(label.as_ref().map_or(0, |label| label.offset()));
-        let message = report.to_string();
-        // Cedar's numbering of the rules means nothing to the reader, who has a line instead.
-        let problem = message.strip_prefix("for policy `").and_then(|rest| rest.split_once("`, "));
-        let problem = problem.map_or(message.as_str(), |(_, problem)| problem);
-        let help = report.help().map(|help| help.to_string());
+        let problem = unnumbered(report);
+        let help = report.help().map(unnumbered);
         let advice = help.as_deref().or(label.as_ref().and_then(|label| label.label()));
         match advice {
             Some(advice) => PolicyError::new(place, problem, format!("{advice} ({otherwise})")),
             None => PolicyError::new(place, problem, otherwise),
         }
     }
+}
+
+/// Cedar's numbering of the rules means nothing to the reader, who has a line instead.
+fn unnumbered(message: impl fmt::Display) -> String {
+    let message = message.to_string();
+    let parts = message.strip_prefix("for policy `").and_then(|rest| rest.split_once("`, "));
+    parts.map_or(message.as_str(), |(_, rest)| rest).to_owned()
 }
 
 /// A position in a file, shown as `name:line:column`.

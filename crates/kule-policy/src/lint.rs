@@ -55,7 +55,8 @@ fn check_file(source: &Source, validator: &Validator) -> Result<Vec<Parsed>, Pol
 }
 
 fn validate(file: File<'_>, rules: &[Parsed], validator: &Validator) -> Result<(), PolicyError> {
-    const HINT: &str = "a rule needs `resource is File`, `Git` or `Host` to use its attributes";
+    const HINT: &str = "check that the rule's action and attributes are those of its `resource is File`, \
+                        `Git` or `Host`";
     let set = PolicySet::from_policies(rules.iter().map(|parsed| parsed.cedar.clone()))
         .map_err(PolicyError::internal)?;
     let result = validator.validate(&set, ValidationMode::Strict);

@@ -36,6 +36,11 @@ impl Policy {
         Ok(self.rules_with(DEFAULT_POLICY)?.into_iter().map(|parsed| parsed.rule).collect())
     }
 
+    /// Parses the rules for files and git now, so that a caller can overlap that with its scan.
+    pub fn prepare_for_review(&self) -> Result<(), PolicyError> {
+        self.rule_set(&self.changes, DEFAULT_CHANGES).map(drop)
+    }
+
     pub fn judge_file(
         &self,
         effect: &FileEffect<'_>,

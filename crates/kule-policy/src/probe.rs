@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use cedar_policy::pst::{BinaryOp, Clause, Expr, Literal, PatternElem};
+use cedar_policy::pst::{self, BinaryOp, Clause, Expr, Literal, PatternElem};
 
 use crate::PolicyError;
 
@@ -26,7 +26,8 @@ pub(crate) enum Test {
 pub(crate) struct Pattern(pub Vec<String>);
 
 pub(crate) fn find(rule: &cedar_policy::Policy) -> Result<Vec<Probe>, PolicyError> {
-    let rule = rule.to_pst().map_err(PolicyError::internal)?;
+    // `to_pst` gives the same by parsing the text again, which takes longer than all the rest.
+    let rule = pst::Policy::try_from(rule.as_ref().clone()).map_err(PolicyError::internal)?;
     let probes = RefCell::new(Vec::new());
     for Clause::When(condition) | Clause::Unless(condition) in rule.body().clauses() {
         collect(condition, &probes);
