@@ -4,8 +4,11 @@ mod tree;
 mod yarn_classic;
 
 use serde_json::Value;
-use serde_saphyr::NonFiniteFloatPolicy;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, NonFiniteFloatPolicy};
 use tree::Tree;
+
+const TOML_STACK: usize = 16 << 20;
 
 pub fn json(text: &str) -> Result<Value, String> {
     serde_json::from_str(text).map_err(|error| error.to_string()).and_then(Tree::into_table)
@@ -17,7 +20,8 @@ pub fn toml(text: &str) -> Result<Value, String> {
             Some(above) => format!("{} at line {}", error.message(), above.split('\n').count()),
             None => error.message().to_owned(),
         };
-    toml::from_str(text).map_err(explain).and_then(Tree::into_table)
+    // The parser limits dotted keys and inline tables each on their own, and recurses to drop their product.
+    stacker::grow(TOML_STACK, || toml::from_str(text)).map_err(explain).and_then(Tree::into_table)
 }
 
 /// A list of the file's documents: pnpm can write more than one.
@@ -29,8 +33,14 @@ pub fn yaml(text: &str) -> Result<Value, String> {
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
-    let documents = serde_saphyr::from_multiple_with_options(text, options)
-        .map_err(|error| error.to_string())?;
+    let explain = |error| match error {
+        Error::Budget { breach: BudgetBreach::Aliases { .. }, .. } => {
+            "YAML aliases are not accepted".into()
+        }
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => tree::TOO_DEEP.into(),
+        error => error.to_string(),
+    };
+    let documents = serde_saphyr::from_multiple_with_options(text, options).map_err(explain)?;
     documents.into_iter().map(Tree::into_table).collect()
 }
 

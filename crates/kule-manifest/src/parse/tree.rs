@@ -2,8 +2,12 @@
 
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
+
+/// Readers recurse into documents, and TOML's own limits allow thousands of levels.
+const MAX_DEPTH: usize = 100;
+pub const TOO_DEEP: &str = "nested too deeply";
 
 /// `Value`'s own `Deserialize` parses the string under a reserved key as further JSON. A file could use that to
 /// get past the depth limit, or to show Kule other data than the package manager sees.
@@ -21,11 +25,25 @@ impl Tree {
 
 impl<'de> Deserialize<'de> for Tree {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Builder).map(Self)
+        Builder { depth: 0 }.deserialize(deserializer).map(Self)
     }
 }
 
-struct Builder;
+#[derive(Clone, Copy)]
+struct Builder {
+    depth: usize,
+}
+
+impl<'de> DeserializeSeed<'de> for Builder {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        if self.depth == MAX_DEPTH {
+            return Err(D::Error::custom(TOO_DEEP));
+        }
+        deserializer.deserialize_any(Self { depth: self.depth + 1 })
+    }
+}
 
 macro_rules! scalars {
     ($($visit:ident($scalar:ty)),*) => {$(
@@ -50,7 +68,7 @@ impl<'de> Visitor<'de> for Builder {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(Tree(item)) = access.next_element()? {
+        while let Some(item) = access.next_element_seed(self)? {
             items.push(item);
         }
         Ok(Value::Array(items))
@@ -58,8 +76,8 @@ impl<'de> Visitor<'de> for Builder {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut table = Map::new();
-        while let Some((key, Tree(value))) = access.next_entry()? {
-            table.insert(key, value);
+        while let Some(key) = access.next_key()? {
+            table.insert(key, access.next_value_seed(self)?);
         }
         Ok(Value::Object(table))
     }
