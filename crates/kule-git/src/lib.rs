@@ -1,1 +1,48 @@
-//! What a change under .git means.
+//! What a change under `.git` means.
+//!
+//! This crate never runs git, nor anything that a repository configures. It reads repositories
+//! through views, and says what to write as plain changes.
+
+mod config;
+mod gather;
+mod history;
+mod id;
+mod ignore;
+mod index;
+mod layout;
+mod lower;
+mod meaning;
+mod objects;
+mod patch;
+mod refs;
+mod restamp;
+mod tree;
+
+pub use config::UserConfig;
+pub use gather::gather;
+pub use history::{Commit, History};
+pub use id::Id;
+pub use ignore::{Globs, Ignores};
+pub use index::Restaged;
+pub use layout::{FileRole, LINKED, Layout, is_in_git};
+pub use lower::{Lowered, Lowering};
+pub use meaning::{Move, RefKind, Repository, read_repositories};
+pub use objects::Objects;
+pub use patch::write_patch;
+pub use refs::{Heads, Refs, Target};
+pub use restamp::Restamper;
+pub use tree::{Entry, Held};
+
+/// The most that is read of one of a repository's own files.
+const MAX_FILE: u64 = 1 << 30;
+
+fn damaged(what: impl std::fmt::Display) -> std::io::Error {
+    std::io::Error::new(std::io::ErrorKind::InvalidData, what.to_string())
+}
+
+/// Runs a parser over bytes that a task wrote, where a panic means only that they are damaged.
+fn guarded<T, E: std::fmt::Display>(parse: impl FnOnce() -> Result<T, E>) -> std::io::Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(parse))
+        .map_err(|_| damaged("it cannot be parsed"))?
+        .map_err(damaged)
+}

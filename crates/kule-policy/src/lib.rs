@@ -21,4 +21,4 @@ pub use policy::Policy;
 pub use rule::Rule;
 pub use source::{DEFAULT_POLICY, SCHEMA, Source, Sources};
 pub use subject::{Change, Connection, Context, FileEffect, FileKind, GitEffect, GitKind};
-pub use verdict::{Judgement, NO_RULE, Verdict};
+pub use verdict::{Judgement, NO_RULE, REMEMBERED, Verdict};

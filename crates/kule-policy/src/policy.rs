@@ -7,8 +7,8 @@ use crate::rule::{self, Parsed};
 use crate::rule_set::RuleSet;
 use crate::source::{DEFAULT_CHANGES, DEFAULT_NAME, DEFAULT_NETWORK};
 use crate::{
-    Connection, Context, DEFAULT_POLICY, FileEffect, GitEffect, Judgement, PolicyError, Rule,
-    Sources, lint,
+    Connection, Context, DEFAULT_POLICY, FileEffect, GitEffect, Judgement, PolicyError, REMEMBERED,
+    Rule, Sources, Verdict, lint,
 };
 
 type Lazy = OnceLock<Result<RuleSet, PolicyError>>;
@@ -17,6 +17,7 @@ type Lazy = OnceLock<Result<RuleSet, PolicyError>>;
 pub struct Policy {
     has_default: bool,
     own_rules: Vec<Parsed>,
+    workspace_file: Option<String>,
     changes: Lazy,
     network: Lazy,
 }
@@ -26,6 +27,7 @@ impl Policy {
         Ok(Policy {
             has_default: sources.main.is_none(),
             own_rules: lint::checked_rules(sources)?,
+            workspace_file: sources.workspace.as_ref().map(|source| source.name.clone()),
             changes: Lazy::new(),
             network: Lazy::new(),
         })
@@ -61,6 +63,25 @@ impl Policy {
 
     pub fn judge_connection(&self, connection: &Connection) -> Result<Judgement, PolicyError> {
         self.rule_set(&self.network, DEFAULT_NETWORK)?.judge(&Facts::connection(connection))
+    }
+
+    /// Applies the user's remembered yes. It lifts neither a deny nor a rule of the workspace.
+    pub fn lift(&self, judgement: Judgement) -> Judgement {
+        let binds = |rule: &Rule| {
+            Some(&rule.source) == self.workspace_file.as_ref()
+                && judgement.rules.contains(&rule.name)
+        };
+        if judgement.verdict != Verdict::Ask
+            || self.own_rules.iter().any(|parsed| binds(&parsed.rule))
+        {
+            return judgement;
+        }
+        Judgement { verdict: Verdict::Pass, rules: vec![REMEMBERED.to_owned()] }
+    }
+
+    /// The reason that a rule for files or git gives.
+    pub fn reason(&self, rule: &str) -> Option<&str> {
+        self.rule_set(&self.changes, DEFAULT_CHANGES).ok()?.reason(rule)
     }
 
     fn rule_set<'a>(&self, lazy: &'a Lazy, default: &str) -> Result<&'a RuleSet, PolicyError> {

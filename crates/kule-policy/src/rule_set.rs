@@ -33,6 +33,10 @@ impl RuleSet {
         self.memo.recall_or(facts, || with_deep_stack(|| self.evaluate(facts)))
     }
 
+    pub fn reason(&self, name: &str) -> Option<&str> {
+        self.rules.iter().find(|parsed| parsed.rule.name == name)?.rule.reason.as_deref()
+    }
+
     fn evaluate(&self, facts: &Facts<'_>) -> Result<Judgement, PolicyError> {
         let (request, entities) = request(facts).map_err(PolicyError::internal)?;
         let response = Authorizer::new().is_authorized(&request, &self.cedar, &entities);

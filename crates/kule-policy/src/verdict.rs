@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// The name given in place of a rule's when none matches.
 pub const NO_RULE: &str = "no-rule-lets-it-pass";
 
+/// The name given in place of a rule's when the user has allowed what the policy asks about.
+pub const REMEMBERED: &str = "you-allowed-it";
+
 /// Ordered by strictness, so the verdict on several effects is their maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,4 +38,19 @@ pub struct Judgement {
     pub verdict: Verdict,
     /// The matching rules that give this verdict, in the order of their files.
     pub rules: Vec<String>,
+}
+
+impl Judgement {
+    /// The judgement on two things taken together.
+    pub fn and(mut self, other: Judgement) -> Judgement {
+        if other.verdict > self.verdict {
+            return other;
+        }
+        for rule in other.rules.into_iter().filter(|_| other.verdict == self.verdict) {
+            if !self.rules.contains(&rule) {
+                self.rules.push(rule);
+            }
+        }
+        self
+    }
 }

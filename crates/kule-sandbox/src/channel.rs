@@ -85,6 +85,10 @@ impl Channel {
     }
 }
 
+pub fn borrow_all(fds: &[OwnedFd]) -> Vec<BorrowedFd<'_>> {
+    fds.iter().map(AsFd::as_fd).collect()
+}
+
 impl<T: Into<OwnedFd>> From<T> for Channel {
     fn from(socket: T) -> Self {
         Self(socket.into().into())

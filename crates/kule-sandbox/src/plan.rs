@@ -30,8 +30,8 @@ pub struct Mount {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Source {
-    /// The task's copy.
-    Copy,
+    /// One of the trees of the task's [`Site`].
+    Copy(usize),
     Writable(AbsPath),
     ReadOnly(AbsPath),
     /// An empty folder in memory that ends with the run.
@@ -56,17 +56,27 @@ pub enum Stream {
     Terminal,
 }
 
-/// The folders and files of a task's copy. No run sees them.
+/// The folders and files behind a task's copy. No run sees them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Overlay {
+pub struct Site {
+    pub trees: Vec<Tree>,
+    /// An empty folder on which each run builds its view.
+    pub scaffold: AbsPath,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tree {
+    /// The folder that is the copy, or on which its overlay is mounted.
+    pub view: AbsPath,
+    pub overlay: Option<Layers>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Layers {
     /// Topmost first.
     pub lower: Vec<AbsPath>,
     pub upper: AbsPath,
     pub work: AbsPath,
-    /// Where the holder mounts the copy.
-    pub view: AbsPath,
-    /// An empty folder on which each run builds its view.
-    pub scaffold: AbsPath,
     /// Locked, and not empty, while a folder is being rebuilt for a rename.
     pub rename_journal: AbsPath,
 }

@@ -29,9 +29,20 @@ const SHOWN: [&str; 14] = [
 /// Where a system keeps files that only some of its users may read.
 const GUARDED: [&str; 2] = ["/etc", "/usr/local/etc"];
 
-/// The mounts that make a usable system, with `home` as the user's home and none of `secret` showing.
-pub fn system_mounts(user: &str, home: &AbsPath, secret: &[&AbsPath]) -> Vec<Mount> {
+/// The mounts that make a usable system with `home` as the user's home, and `tools` readable too.
+/// None of `secret` shows.
+pub fn system_mounts(
+    user: &str,
+    home: &AbsPath,
+    tools: &[AbsPath],
+    secret: &[&AbsPath],
+) -> Vec<Mount> {
     let mut mounts: Vec<Mount> = SHOWN.into_iter().filter_map(shown).collect();
+    for tool in tools {
+        if !mounts.iter().any(|mount| tool.starts_with(&mount.at)) {
+            mounts.push(Mount::read_only(tool.clone()));
+        }
+    }
     let is_shown =
         |path: &Path| mounts.iter().any(|mount| path.starts_with(&mount.at) && path != &*mount.at);
     let mut hidden: Vec<AbsPath> =

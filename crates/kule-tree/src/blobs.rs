@@ -1,6 +1,6 @@
 //! File contents, stored by hash.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
@@ -65,6 +65,20 @@ impl Blobs {
         })
     }
 
+    /// Removes every blob but these. Nothing may be storing blobs meanwhile.
+    pub fn retain(&self, needed: &HashSet<Hash>) -> io::Result<()> {
+        let needed: HashSet<PathBuf> = needed.iter().map(|&hash| self.path(hash)).collect();
+        for shard in present(fs::read_dir(&self.root))?.into_iter().flatten() {
+            for blob in fs::read_dir(shard?.path())? {
+                let path = blob?.path();
+                if !needed.contains(&path) {
+                    fs::remove_file(&path).at(path.display())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn holds(&self, hash: Hash, size: u64) -> bool {
         fs::metadata(self.path(hash)).is_ok_and(|found| found.len() == size)
     }
@@ -106,6 +120,20 @@ impl Contents<'_> {
         let mut bytes = Vec::new();
         self.open(path, hash)?.read_to_end(&mut bytes).at(path)?;
         if Hash::of(&bytes) == hash { Ok(bytes) } else { Err(damaged(path)) }
+    }
+
+    /// Makes sure that content is among the blobs, where it outlives the snapshot.
+    pub fn keep(&self, path: &TreePath, node: &Node) -> io::Result<()> {
+        match *node {
+            Node::File { hash, size, .. } if !self.blobs.holds(hash, size) => {
+                if self.blobs.put(self.open(path, hash)?)?.0 == hash {
+                    Ok(())
+                } else {
+                    Err(damaged(path))
+                }
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Writes content to `to`, and fails unless it was sound.

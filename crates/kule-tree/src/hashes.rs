@@ -6,7 +6,7 @@ use std::io;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use crate::{Blobs, Hash, Stat, Time};
+use crate::{Blobs, Hash, Node, Stat, Time, TreePath, View};
 
 type Key = (u64, u64, Time, Time);
 
@@ -14,21 +14,29 @@ pub struct Hashes {
     known: HashMap<Key, Hash>,
     used: Mutex<HashMap<Key, Hash>>,
     started: Time,
+    boot: String,
 }
 
 impl Default for Hashes {
     fn default() -> Self {
-        Self { known: HashMap::new(), used: Mutex::default(), started: Time::now() }
+        Self {
+            known: HashMap::new(),
+            used: Mutex::default(),
+            started: Time::now(),
+            boot: String::new(),
+        }
     }
 }
 
 impl Hashes {
-    /// A file that is missing or damaged gives an empty cache.
-    pub fn load(path: &Path) -> Self {
+    /// A file that is missing or damaged gives an empty cache. So does one from another `boot`:
+    /// a power cut can lose content and keep its times.
+    pub fn load(path: &Path, boot: &str) -> Self {
         let bytes = fs::read(path).unwrap_or_default();
         let sound = bytes.split_first_chunk().filter(|(sum, body)| Hash(**sum) == Hash::of(body));
-        let known = sound.and_then(|(_, body)| postcard::from_bytes(body).ok());
-        Self { known: known.unwrap_or_default(), ..Self::default() }
+        let saved = sound.and_then(|(_, body)| postcard::from_bytes::<(&str, _)>(body).ok());
+        let known = saved.and_then(|(saved_in, known)| (saved_in == boot).then_some(known));
+        Self { known: known.unwrap_or_default(), boot: boot.into(), ..Self::default() }
     }
 
     /// Keeps the hashes that were used. A write through a shared mapping leaves a file's times
@@ -38,10 +46,18 @@ impl Hashes {
         if used.keys().all(|key| self.known.contains_key(key)) {
             return Ok(());
         }
-        let body = postcard::to_stdvec(&used).map_err(io::Error::other)?;
+        let body = postcard::to_stdvec(&(&self.boot, &used)).map_err(io::Error::other)?;
         // Truncating a file to rewrite it makes ext4 flush it on close.
         let _ = fs::remove_file(path);
         fs::write(path, [&Hash::of(&body).0[..], &body].concat())
+    }
+
+    /// What is at `path` below `view`.
+    pub fn node_at(&self, view: &View, path: &TreePath) -> io::Result<Option<Node>> {
+        let (folder, name) = (view.descend(&path.parent())?, path.name());
+        folder.item(name)?.map_or(Ok(None), |item| {
+            folder.node(name, &item, |file, stat| self.digest(file, stat, None))
+        })
     }
 
     /// Hashes a file. With `keep`, its content is in that store afterwards.

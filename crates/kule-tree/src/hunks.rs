@@ -59,8 +59,22 @@ impl Text {
         })
     }
 
-    pub(crate) fn lines(&self) -> Vec<&[u8]> {
+    fn lines(&self) -> Vec<&[u8]> {
         self.0.lines_with_terminator().collect()
+    }
+
+    /// This text with some of its hunks applied, in order.
+    pub fn with_hunks<'a>(&self, hunks: impl IntoIterator<Item = &'a Hunk<'a>>) -> Self {
+        let (lines, mut text, mut done) = (self.lines(), Vec::new(), 0);
+        for hunk in hunks {
+            text.extend(lines[done..hunk.old.start].concat());
+            text.extend(
+                hunk.lines.iter().filter(|line| line.side != Side::Old).flat_map(|line| line.text),
+            );
+            done = hunk.old.end;
+        }
+        text.extend(lines[done..].concat());
+        Self(text)
     }
 
     pub fn hunks<'a>(&'a self, new: &'a Self) -> Vec<Hunk<'a>> {

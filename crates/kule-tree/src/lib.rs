@@ -8,9 +8,11 @@ mod context;
 mod dir;
 mod hashes;
 mod hunks;
+mod listing;
 mod loans;
 mod lock;
 mod mask;
+mod merge;
 mod moves;
 mod node;
 mod path;
@@ -22,20 +24,27 @@ mod stat;
 mod transfer;
 mod view;
 
-pub use apply::{Conflict, Conflicts, Edit, Journal, Reason, Saved, reconcile};
+pub use apply::{
+    Clash, Conflict, Conflicts, Edit, Journal, Reason, Reconciled, Reconciler, Saved, is_staging,
+};
 pub use blobs::{Blobs, Contents};
 pub use context::At;
 pub use dir::Dir;
 pub use hashes::Hashes;
 pub use hunks::{Hunk, Line, Side, Text};
+pub use listing::Listing;
 pub use lock::Lock;
+pub use merge::{Merged, count_markers, merge};
 pub use moves::{Difference, find_moves};
 pub use node::{Change, Hash, Node};
 pub use path::{TreePath, escape};
 pub use progress::Progress;
 pub use remove::remove_tree;
 pub use scan::{Admit, Candidates, Ignored, Scan, Scope, scan};
-pub use snapshot::{Copied, Generation, LeftOut, Request, Restamp, Snapshots, Taken, Why};
+pub use snapshot::{
+    Copied, Exclusions, Generation, LeftOut, Request, Restamp, Snapshots, Taken, Why,
+    list_changed_in_clone,
+};
 pub use stat::{Kind, Stat, Time};
 pub use view::{Item, Overrides, View};
 
@@ -44,6 +53,19 @@ pub const MAX_TEXT: u64 = 16 << 20;
 
 /// Walks recurse and hold a descriptor for each level.
 const MAX_DEPTH: usize = 200;
+
+/// Maps in parallel, if that is worth starting the thread pool for.
+pub fn try_map<T: Sync, U: Send, E: Send>(
+    items: &[T],
+    map: impl Fn(&T) -> Result<U, E> + Sync + Send,
+) -> Result<Vec<U>, E> {
+    use rayon::prelude::*;
+    if items.len() < 32 && rayon::current_thread_index().is_none() {
+        items.iter().map(map).collect()
+    } else {
+        items.par_iter().map(map).collect()
+    }
+}
 
 /// Returns `bytes` random bytes as hex.
 pub fn random_hex(bytes: usize) -> std::io::Result<String> {

@@ -4,16 +4,15 @@ use std::collections::BTreeSet;
 use std::io;
 
 use bstr::BString;
-use rayon::prelude::*;
 
 use crate::apply::is_staging;
-use crate::{Blobs, Change, Hashes, Item, Kind, MAX_DEPTH, Node, TreePath, View};
+use crate::{Blobs, Change, Hashes, Item, Kind, Listing, MAX_DEPTH, Node, TreePath, View};
 
 /// Compares `copy` with `base` at the candidate paths, and stores each changed file's new content.
 pub fn scan(
     base: &View,
     copy: &View,
-    candidates: Candidates,
+    candidates: Candidates<'_>,
     scope: &impl Scope,
     blobs: &Blobs,
     hashes: &Hashes,
@@ -23,9 +22,10 @@ pub fn scan(
 
 /// Where a copy may differ from its snapshot. This is all that a copy backend contributes.
 #[derive(Clone, Copy)]
-pub enum Candidates {
+pub enum Candidates<'a> {
     /// What the copy's topmost layer holds or hides.
     UpperLayer,
+    Listed(&'a Listing),
     Everything,
 }
 
@@ -76,11 +76,8 @@ struct Scanner<'a> {
 struct Pair<'a> {
     base: &'a View,
     copy: &'a View,
-    candidates: Candidates,
+    candidates: Candidates<'a>,
 }
-
-/// Starting the thread pool takes as long as comparing this many entries.
-const WORTH_THREADS: usize = 32;
 
 impl Scanner<'_> {
     fn folder(&self, pair: &Pair<'_>, outer: &impl Scope) -> io::Result<Scan> {
@@ -89,15 +86,9 @@ impl Scanner<'_> {
             return Ok(Scan::default());
         }
         let (pair, scope) = (Pair { candidates, ..*pair }, outer.enter(pair.base, pair.copy)?);
-        let entry = |name: &BString| self.entry(&pair, name, &scope);
-        let found: io::Result<Vec<Scan>> =
-            if names.len() < WORTH_THREADS && rayon::current_thread_index().is_none() {
-                names.iter().map(entry).collect()
-            } else {
-                names.par_iter().map(entry).collect()
-            };
+        let found = crate::try_map(&names, |name| self.entry(&pair, name, &scope))?;
         let mut scan = Scan::default();
-        for part in found? {
+        for part in found {
             scan.changes.extend(part.changes);
             scan.ignored.extend(part.ignored);
         }
@@ -132,8 +123,11 @@ impl Scanner<'_> {
 
         let mut scan = Scan::default();
         if was_folder || now_folder {
-            let candidates =
-                if was_folder && now_folder { pair.candidates } else { Candidates::Everything };
+            let candidates = match pair.candidates {
+                _ if !(was_folder && now_folder) => Candidates::Everything,
+                Candidates::Listed(listing) => Candidates::Listed(listing.inside(name)),
+                candidates => candidates,
+            };
             scan = self.folder(
                 &Pair { base: &pair.base.enter(name)?, copy: &pair.copy.enter(name)?, candidates },
                 scope,
@@ -172,16 +166,17 @@ impl Scanner<'_> {
     }
 }
 
-impl Pair<'_> {
+impl<'a> Pair<'a> {
     /// The names to compare in this folder, and how to find those below it.
-    fn names(&self) -> io::Result<(Vec<BString>, Candidates)> {
+    fn names(&self) -> io::Result<(Vec<BString>, Candidates<'a>)> {
         let listed = match self.candidates {
             Candidates::UpperLayer => self.copy.top_names()?,
+            Candidates::Listed(listing) => Some(listing.names()),
             Candidates::Everything => None,
         };
         let (mut names, more, candidates): (BTreeSet<_>, Vec<_>, _) = match listed {
             // A file that was made, committed and deleted again leaves no trace in the copy.
-            Some(listed) => (self.base.overridden_names(), listed, self.candidates),
+            Some(listed) => (self.base.logical_names(), listed, self.candidates),
             None => (
                 self.base.names()?,
                 self.copy.names()?.into_iter().collect(),

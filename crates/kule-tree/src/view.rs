@@ -23,6 +23,8 @@ pub struct View {
     layers: Vec<Dir>,
     origin: Origin,
     overrides: Option<Arc<(Overrides, Blobs)>>,
+    /// Another tree that appears in this folder, under the name that ends its path.
+    graft: Option<Arc<View>>,
     /// Whether `layers[0]` belongs to the tree's topmost layer.
     has_top: bool,
     /// Whether the topmost layer hides the others here.
@@ -63,11 +65,23 @@ impl View {
         Self { overrides: Some(Arc::new((overrides, blobs.clone()))), ..self.clone() }
     }
 
+    /// Shows another tree in this top folder, as `name`.
+    pub fn with_graft(self, name: &[u8], tree: Self) -> Self {
+        Self { graft: Some(Arc::new(Self { path: self.path.join(name), ..tree })), ..self }
+    }
+
+    fn grafted(&self, name: &[u8]) -> Option<&Self> {
+        self.graft.as_deref().filter(|graft| graft.path.name() == name)
+    }
+
     pub fn path(&self) -> &TreePath {
         &self.path
     }
 
     pub fn item(&self, name: &[u8]) -> io::Result<Option<Item>> {
+        if self.grafted(name).is_some() {
+            return Ok(Some(Item::Overridden(Node::Folder { mode: 0o755 })));
+        }
         if let Some(node) = self.overridden(name) {
             return Ok(node.clone().map(Item::Overridden));
         }
@@ -91,7 +105,15 @@ impl View {
         Ok(self.item(name)?.map(|item| item.kind()))
     }
 
+    /// Whether both views have the very same entry on disk at `name`.
+    pub fn shares(&self, other: &Self, name: &[u8]) -> bool {
+        matches!((self.item(name), other.item(name)), (Ok(Some(Item::OnDisk(_, one))), Ok(Some(Item::OnDisk(_, other)))) if one == other)
+    }
+
     pub fn enter(&self, name: &[u8]) -> io::Result<Self> {
+        if let Some(graft) = self.grafted(name) {
+            return Ok(Self { overrides: self.overrides.clone(), ..graft.clone() });
+        }
         let path = self.path.join(name);
         if path.components().count() > MAX_DEPTH {
             return Err(crate::scan::too_deep(&path));
@@ -126,7 +148,7 @@ impl View {
 
     /// The names in this folder, and perhaps some whose entries are gone.
     pub fn names(&self) -> io::Result<BTreeSet<BString>> {
-        let mut names = self.overridden_names();
+        let mut names = self.logical_names();
         for layer in &self.layers {
             names.extend(layer.names().at(&self.path)?);
         }
@@ -142,12 +164,19 @@ impl View {
         }
     }
 
-    /// The names here that are overridden or lead to an override.
-    pub(crate) fn overridden_names(&self) -> BTreeSet<BString> {
-        let Some((overrides, _)) = self.overrides.as_deref() else { return BTreeSet::new() };
-        let inside = overrides.range((Bound::Excluded(&self.path), Bound::Unbounded));
-        let below = inside.map_while(|(path, _)| path.below(&self.path));
-        below.filter_map(|rest| rest.split_str("/").next()).map(BString::from).collect()
+    /// The names here that no layer need have: overrides, folders that lead to one, and a graft.
+    pub(crate) fn logical_names(&self) -> BTreeSet<BString> {
+        let graft = self.graft.iter().map(|graft| graft.path.name());
+        let overrides = self
+            .overrides
+            .iter()
+            .flat_map(|shared| shared.0.range((Bound::Excluded(&self.path), Bound::Unbounded)));
+        let below = overrides.map_while(|(path, _)| path.below(&self.path));
+        below
+            .filter_map(|rest| rest.split_str("/").next())
+            .chain(graft)
+            .map(BString::from)
+            .collect()
     }
 
     /// Opens a regular file.
@@ -165,7 +194,23 @@ impl View {
         }
     }
 
-    fn open_in(&self, dir: &Dir, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
+    /// The folder on disk that `name` comes from.
+    pub(crate) fn holder(&self, name: &[u8]) -> io::Result<Dir> {
+        match (&self.layers[..], self.origin) {
+            ([only], Origin::Plain | Origin::Workspace) => Ok(only.clone()),
+            _ => match self.item(name)? {
+                Some(Item::OnDisk(dir, _)) => Ok(dir),
+                _ => Err(io::ErrorKind::NotFound.into()),
+            },
+        }
+    }
+
+    /// Whether this folder is on disk.
+    pub(crate) fn exists(&self) -> bool {
+        !self.layers.is_empty()
+    }
+
+    pub(crate) fn open_in(&self, dir: &Dir, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
         match present(dir.open_file(name)).at(Shown(self, name))? {
             Some((file, stat)) if self.origin == Origin::Workspace => {
                 Ok(Some((mask(&self.path.join(name), file)?, stat)))
@@ -212,6 +257,11 @@ impl View {
             },
             kind => Some(Node::Special { kind }),
         })
+    }
+
+    /// What is at `path` below this folder.
+    pub fn node_at(&self, path: &TreePath) -> io::Result<Option<Node>> {
+        self.descend(&path.parent())?.hashed(path.name())
     }
 
     /// What is at `name` now, by its content.

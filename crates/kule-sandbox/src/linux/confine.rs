@@ -17,11 +17,11 @@ use crate::{Mount, Part, Plan, SetupError, Source};
 const OLDEST: ABI = ABI::V2;
 const NEWEST: ABI = ABI::V9;
 
-/// Confines this process and all that it starts. Returns the listener for its renames.
-pub(super) fn confine(plan: &Plan) -> Result<OwnedFd, SetupError> {
+/// Confines this process and all that it starts. With `hold_renames`, returns their listener.
+pub(super) fn confine(plan: &Plan, hold_renames: bool) -> Result<Option<OwnedFd>, SetupError> {
     drop_privileges().during(Part::Privileges)?;
     restrict_files(&plan.mounts).during(Part::Landlock)?;
-    sys::install_filter(&filter::program()).during(Part::Seccomp)
+    sys::install_filter(&filter::program(hold_renames), hold_renames).during(Part::Seccomp)
 }
 
 fn drop_privileges() -> rustix::io::Result<()> {
@@ -56,7 +56,7 @@ fn restrict_files(mounts: &[Mount]) -> Result<(), Box<dyn std::error::Error>> {
 
 fn beyond_reading(source: &Source) -> Option<BitFlags<AccessFs>> {
     match source {
-        Source::Copy | Source::Writable(_) | Source::Fresh => Some(AccessFs::from_all(NEWEST)),
+        Source::Copy(_) | Source::Writable(_) | Source::Fresh => Some(AccessFs::from_all(NEWEST)),
         Source::Devices => Some(AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev),
         // Debuggers write a process's memory there, and runtimes name their threads.
         Source::Processes => Some(AccessFs::WriteFile | AccessFs::Truncate),

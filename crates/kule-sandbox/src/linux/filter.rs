@@ -92,7 +92,7 @@ const ARGUMENTS: u32 = 16;
 /// Marks a call of the x32 interface, which has numbers of its own.
 const X32: u32 = 0x4000_0000;
 
-pub(super) fn program() -> Vec<sock_filter> {
+pub(super) fn program(hold_renames: bool) -> Vec<sock_filter> {
     let mut program = vec![
         load(ARCHITECTURE),
         jump(libc::BPF_JEQ, ARCH, 1, 0),
@@ -101,7 +101,9 @@ pub(super) fn program() -> Vec<sock_filter> {
         jump(libc::BPF_JGE, X32, 0, 1),
         refuse(ENOSYS),
     ];
-    for (calls, rule) in RULES {
+    for (calls, rule) in
+        RULES.iter().filter(|(_, rule)| hold_renames || !matches!(rule, Rule::Notify))
+    {
         let body = rule.body();
         for (at, &call) in calls.iter().enumerate() {
             let later = calls.len() - 1 - at;

@@ -12,8 +12,9 @@ use super::init::{Init, Need};
 use super::rebuild::Rebuilder;
 use super::sys::{self, Forked, SingleThreaded};
 use super::{namespaces, overlay};
+use crate::borrow_all;
 use crate::error::During;
-use crate::{Channel, Identity, Overlay, Part, Plan, Report, SetupError};
+use crate::{Channel, Identity, Part, Plan, Report, SetupError, Site};
 
 /// The handle on a holder. Dropping it ends the holder and all its runs.
 pub struct Holder(Channel);
@@ -21,7 +22,8 @@ pub struct Holder(Channel);
 #[derive(Serialize, Deserialize)]
 enum Request {
     Listen,
-    View,
+    /// Comes with the two pipes of a pause.
+    Edit,
     /// Comes with the run's channel and its passed streams.
     Run(Box<Plan>),
 }
@@ -32,7 +34,7 @@ impl Holder {
     /// Forks the holder. The caller has one thread, and has read no secret: each run's init is a copy of it.
     ///
     /// Descriptors that are open now stay open until the copy is unmounted.
-    pub fn start(overlay: &Overlay) -> Result<Self, SetupError> {
+    pub fn start(site: &Site) -> Result<Self, SetupError> {
         let single = SingleThreaded::check().during(Part::Process)?;
         let (ours, theirs) = Channel::pair().during(Part::Process)?;
         let outside = Identity {
@@ -43,19 +45,14 @@ impl Holder {
         if let Forked::Child = single.fork(namespaces::OF_TASK).during(Part::Namespaces)? {
             drop(ours);
             sys::exit_after(|| {
-                let ready = namespaces::furnish(outside, inside).and_then(|()| {
-                    let view = overlay::mount(overlay).during(Part::Copy)?;
-                    Rebuilder { overlay, view: view.as_fd() }
-                        .finish_interrupted()
-                        .during(Part::Copy)?;
-                    Ok(view)
-                });
+                let ready = namespaces::furnish(outside, inside)
+                    .and_then(|()| mount(site).during(Part::Copy));
                 let _ = theirs.send(&ready.as_ref().map(drop), &[]);
-                if let Ok(view) = ready {
+                if let Ok(views) = ready {
                     Inside {
                         single,
-                        overlay,
-                        view,
+                        site,
+                        views,
                         keeper: theirs,
                         runs: Vec::new(),
                         as_root: outside.uid == 0,
@@ -69,14 +66,22 @@ impl Holder {
         holder.answer().map(|_| holder)
     }
 
-    /// A socket that listens on the task's loopback.
-    pub fn listen(&mut self) -> Result<TcpListener, SetupError> {
-        self.fetch(&Request::Listen).map(TcpListener::from)
+    pub fn is_alive(&self) -> bool {
+        // The holder never speaks first, so all there can be to read is its end.
+        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&Default::default())) == Ok(0)
     }
 
-    /// The top folder of the mounted copy.
-    pub fn view(&mut self) -> Result<OwnedFd, SetupError> {
-        self.fetch(&Request::View)
+    /// A socket that listens on the task's loopback.
+    pub fn listen(&mut self) -> Result<TcpListener, SetupError> {
+        let socket = self.ask(&Request::Listen, &[])?.pop();
+        socket.map(TcpListener::from).ok_or("the socket did not arrive").during(Part::Network)
+    }
+
+    /// Pauses every run, and returns the top folder of each mounted tree.
+    ///
+    /// `pipes` are a write end, which each run closes when it has stopped, and a read end, whose end lets them go on.
+    pub fn edit(&mut self, pipes: &[BorrowedFd<'_>]) -> Result<Vec<OwnedFd>, SetupError> {
+        self.ask(&Request::Edit, pipes)
     }
 
     /// Starts a run. `fds` are the channel on which it reports, then its passed streams.
@@ -84,9 +89,9 @@ impl Holder {
         self.0.send(&Request::Run(Box::new(plan)), fds).during(Part::Process)
     }
 
-    fn fetch(&self, request: &Request) -> Result<OwnedFd, SetupError> {
-        self.0.send(request, &[]).during(Part::Process)?;
-        self.answer()?.pop().ok_or("a descriptor did not arrive").during(Part::Process)
+    fn ask(&self, request: &Request, fds: &[BorrowedFd<'_>]) -> Result<Vec<OwnedFd>, SetupError> {
+        self.0.send(request, fds).during(Part::Process)?;
+        self.answer()
     }
 
     fn answer(&self) -> Result<Vec<OwnedFd>, SetupError> {
@@ -100,10 +105,25 @@ impl Holder {
     }
 }
 
+fn mount(site: &Site) -> io::Result<Vec<OwnedFd>> {
+    let views = site.trees.iter().map(overlay::mount).collect::<io::Result<Vec<_>>>()?;
+    for rebuilder in (0..views.len()).filter_map(|tree| rebuilder(site, &views, tree)) {
+        rebuilder.finish_interrupted()?;
+    }
+    Ok(views)
+}
+
+fn rebuilder<'a>(site: &'a Site, views: &'a [OwnedFd], tree: usize) -> Option<Rebuilder<'a>> {
+    Some(Rebuilder {
+        overlay: site.trees.get(tree)?.overlay.as_ref()?,
+        view: views.get(tree)?.as_fd(),
+    })
+}
+
 struct Inside<'a> {
     single: SingleThreaded,
-    overlay: &'a Overlay,
-    view: OwnedFd,
+    site: &'a Site,
+    views: Vec<OwnedFd>,
     keeper: Channel,
     /// A channel to the init of each live run, which ends the run when it closes.
     runs: Vec<Channel>,
@@ -141,16 +161,19 @@ impl Inside<'_> {
     }
 
     fn answer(self, request: Request, fds: Vec<OwnedFd>) -> Self {
-        let wanted: Result<OwnedFd, SetupError> = match request {
+        let _ = match request {
             Request::Run(plan) => return self.run(&plan, fds),
             Request::Listen => {
-                TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).map(Into::into).during(Part::Network)
+                match TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during(Part::Network) {
+                    Ok(socket) => self.keeper.send(&Answer::Ok(()), &[socket.as_fd()]),
+                    Err(error) => self.keeper.send(&Answer::Err(error), &[]),
+                }
             }
-            Request::View => self.view.try_clone().during(Part::Copy),
+            Request::Edit => {
+                self.runs.iter().for_each(|run| drop(run.send(&(), &borrow_all(&fds))));
+                self.keeper.send(&Answer::Ok(()), &borrow_all(&self.views))
+            }
         };
-        let _ = self
-            .keeper
-            .send(&wanted.as_ref().map(drop), wanted.as_ref().map(AsFd::as_fd).ok().as_slice());
         self
     }
 
@@ -169,8 +192,7 @@ impl Inside<'_> {
         match fork().during(Part::Namespaces) {
             Ok(((ours, _), Forked::Parent)) => self.runs.push(ours),
             Ok(((ours, holder), Forked::Child)) => {
-                let init =
-                    Init { plan, overlay: self.overlay, as_root: self.as_root, owner, holder };
+                let init = Init { plan, site: self.site, as_root: self.as_root, owner, holder };
                 drop((ours, self));
                 sys::exit_after(|| init.live(fds));
             }
@@ -180,18 +202,22 @@ impl Inside<'_> {
     }
 
     /// Readies folders for a held rename. That can take a while, and must outlast a run that is killed.
-    fn help(self, Need { call, mut folders }: Need, listener: Vec<OwnedFd>) -> Self {
-        let rebuilder = Rebuilder { overlay: self.overlay, view: self.view.as_fd() };
+    fn help(self, Need { call, folders }: Need, listener: Vec<OwnedFd>) -> Self {
         let resume = || listener.iter().for_each(|listener| sys::resume_call(listener, call));
-        folders.retain(|folder| rebuilder.is_stuck(folder.as_ref()));
+        let folders = folders
+            .iter()
+            .filter_map(|(tree, folder)| Some((rebuilder(self.site, &self.views, *tree)?, folder)));
+        let folders: Vec<_> =
+            folders.filter(|(rebuilder, folder)| rebuilder.is_stuck(folder.as_ref())).collect();
         match (!folders.is_empty()).then(|| self.single.fork(UnshareFlags::empty())) {
             Some(Ok(Forked::Parent)) => {}
             Some(Ok(Forked::Child)) => {
                 drop((self.keeper, self.runs));
                 sys::exit_after(|| {
                     // After a failure the rename fails as it would have, and `mv` falls back to copying.
-                    let _ =
-                        folders.iter().try_for_each(|folder| rebuilder.rebuild(folder.as_ref()));
+                    let _ = folders
+                        .iter()
+                        .try_for_each(|(rebuilder, folder)| rebuilder.rebuild(folder.as_ref()));
                     resume();
                 });
             }

@@ -1,6 +1,5 @@
 //! The first process of a run. It builds the sandbox around itself, starts the command, and ends all that is left.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
@@ -11,14 +10,14 @@ use rustix::process::{Pid, Resource, Signal, WaitOptions};
 use rustix::pty::OpenptFlags;
 use serde::{Deserialize, Serialize};
 
-use super::renames::Renames;
-use super::{confine, sys, view};
+use super::renames::{Folder, Renames};
+use super::{confine, pause, sys, view};
 use crate::error::During;
-use crate::{Channel, Exit, Order, Overlay, Part, Plan, Report, SetupError, Stream};
+use crate::{Channel, Exit, Order, Part, Plan, Report, SetupError, Site, Stream};
 
 pub(super) struct Init<'a> {
     pub(super) plan: &'a Plan,
-    pub(super) overlay: &'a Overlay,
+    pub(super) site: &'a Site,
     pub(super) as_root: bool,
     pub(super) owner: Channel,
     pub(super) holder: Channel,
@@ -28,12 +27,12 @@ pub(super) struct Init<'a> {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Need {
     pub(super) call: u64,
-    pub(super) folders: Vec<OsString>,
+    pub(super) folders: Vec<Folder>,
 }
 
 struct Ready {
     command: Command,
-    listener: OwnedFd,
+    listener: Option<OwnedFd>,
     children: OwnedFd,
     renames: Renames,
     /// Keeps the terminal from hanging up while the command has no descriptor of it.
@@ -55,9 +54,9 @@ impl Init<'_> {
         if self.plan.own_network {
             sys::raise_loopback().during(Part::Network)?;
         }
-        view::enter(&self.plan.mounts, self.overlay, self.as_root).during(Part::View)?;
-        let renames = Renames::new(&self.plan.mounts).during(Part::View)?;
-        let listener = confine::confine(self.plan)?;
+        view::enter(&self.plan.mounts, self.site, self.as_root).during(Part::View)?;
+        let renames = Renames::new(&self.plan.mounts, self.site).during(Part::View)?;
+        let listener = confine::confine(self.plan, renames.are_needed())?;
         let terminal = self
             .plan
             .stdio
@@ -129,7 +128,7 @@ impl Init<'_> {
         drop(command);
         let _ = self.owner.send(&Report::Started, &[]);
         let exit = self
-            .supervise(job, &listener, &children, &renames)
+            .supervise(job, listener.as_ref(), &children, &renames)
             .unwrap_or(Exit::Signal(libc::SIGKILL as u8));
         sys::kill_namespace();
         while rustix::process::wait(WaitOptions::empty()).is_ok() {}
@@ -140,20 +139,31 @@ impl Init<'_> {
     fn supervise(
         &self,
         job: Pid,
-        listener: &OwnedFd,
+        listener: Option<&OwnedFd>,
         children: &OwnedFd,
         renames: &Renames,
     ) -> Option<Exit> {
         loop {
-            let mut polled =
-                [listener.as_fd(), children.as_fd(), self.owner.as_fd(), self.holder.as_fd()]
-                    .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+            let mut polled = [
+                listener.unwrap_or(children).as_fd(),
+                children.as_fd(),
+                self.owner.as_fd(),
+                self.holder.as_fd(),
+            ]
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             rustix::io::retry_on_intr(|| poll(&mut polled, None)).ok()?;
             let [rename, child, order, holder] = polled.map(|fd| !fd.revents().is_empty());
             if holder {
-                return None;
+                // All that the holder ever asks for is a pause.
+                let [paused, hold] =
+                    <[OwnedFd; 2]>::try_from(self.holder.receive::<()>().ok()??.1).ok()?;
+                pause::pause(paused, &hold);
+                continue;
             }
-            if rename && let Ok(call) = sys::next_notification(listener) {
+            if rename
+                && let Some(listener) = listener
+                && let Ok(call) = sys::next_notification(listener)
+            {
                 let need = Need { call: call.id, folders: renames.folders_moved_by(&call) };
                 if need.folders.is_empty() || self.holder.send(&need, &[listener.as_fd()]).is_err()
                 {

@@ -6,6 +6,7 @@ mod holder;
 mod init;
 mod namespaces;
 mod overlay;
+mod pause;
 mod rebuild;
 mod renames;
 #[allow(unsafe_code)]

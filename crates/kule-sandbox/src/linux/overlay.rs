@@ -8,10 +8,11 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use rustix::mount::MountFlags;
 
-use crate::Overlay;
+use crate::Tree;
 
-/// Mounts the overlay, and opens its top folder.
-pub(super) fn mount(overlay: &Overlay) -> io::Result<OwnedFd> {
+/// Mounts the overlay if the tree has one, and opens its top folder.
+pub(super) fn mount(tree: &Tree) -> io::Result<OwnedFd> {
+    let Some(overlay) = &tree.overlay else { return open_folder(&tree.view) };
     // The last volatile mount left a marker that makes the next one fail.
     match std::fs::remove_dir_all(overlay.work.join("work/incompat")) {
         Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
@@ -32,12 +33,12 @@ pub(super) fn mount(overlay: &Overlay) -> io::Result<OwnedFd> {
     let options = CString::new(options)?;
     rustix::mount::mount(
         "kule",
-        &*overlay.view,
+        &*tree.view,
         "overlay",
         MountFlags::NOSUID | MountFlags::NODEV,
         &*options,
     )?;
-    open_folder(&overlay.view)
+    open_folder(&tree.view)
 }
 
 pub(super) fn open_folder(path: &Path) -> io::Result<OwnedFd> {

@@ -15,10 +15,10 @@ use rustix::fs::{Mode, OFlags, ResolveFlags, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
 use super::overlay::open_folder;
-use crate::Overlay;
+use crate::Layers;
 
 pub(super) struct Rebuilder<'a> {
-    pub(super) overlay: &'a Overlay,
+    pub(super) overlay: &'a Layers,
     pub(super) view: BorrowedFd<'a>,
 }
 

@@ -13,23 +13,38 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access;
 
 use super::sys;
-use crate::{AbsPath, Mount, Source};
+use crate::{AbsPath, Mount, Site, Source};
 
-/// The copy's path and device in this view.
-pub(super) struct Renames(Option<(AbsPath, u64)>);
+/// The number, path and device of each overlay in this view.
+pub(super) struct Renames(Vec<(usize, AbsPath, u64)>);
+
+/// A folder of one of the site's trees.
+pub(super) type Folder = (usize, OsString);
 
 impl Renames {
-    pub(super) fn new(mounts: &[Mount]) -> io::Result<Self> {
-        let copy = mounts.iter().find(|mount| mount.source == Source::Copy);
-        copy.map(|copy| Ok((copy.at.clone(), copy.at.metadata()?.dev()))).transpose().map(Self)
+    pub(super) fn new(mounts: &[Mount], site: &Site) -> io::Result<Self> {
+        let overlays = mounts.iter().filter_map(|mount| match mount.source {
+            Source::Copy(tree) if site.trees.get(tree)?.overlay.is_some() => {
+                Some((tree, &mount.at))
+            }
+            _ => None,
+        });
+        overlays
+            .map(|(tree, at)| Ok((tree, at.clone(), at.metadata()?.dev())))
+            .collect::<io::Result<_>>()
+            .map(Self)
     }
 
-    /// Paths within the copy. Empty if the call moves no folder there, or will fail anyway.
-    pub(super) fn folders_moved_by(&self, call: &libc::seccomp_notif) -> Vec<OsString> {
-        self.find(call).unwrap_or_default().into_iter().map(Into::into).collect()
+    pub(super) fn are_needed(&self) -> bool {
+        !self.0.is_empty()
     }
 
-    fn find(&self, call: &libc::seccomp_notif) -> Option<Vec<PathBuf>> {
+    /// Empty if the call moves no folder of an overlay, or will fail anyway.
+    pub(super) fn folders_moved_by(&self, call: &libc::seccomp_notif) -> Vec<Folder> {
+        self.find(call).unwrap_or_default()
+    }
+
+    fn find(&self, call: &libc::seccomp_notif) -> Option<Vec<Folder>> {
         let (cwd, args) = (libc::AT_FDCWD as u64, call.data.args);
         let ([from_dir, from, to_dir, to], flags) = match libc::c_long::from(call.data.nr) {
             libc::SYS_renameat2 => ([args[0], args[1], args[2], args[3]], args[4] as u32),
@@ -43,7 +58,7 @@ impl Renames {
             return None;
         }
         let to = argument(call.pid, to_dir, to)?;
-        let (inner_from, inner_to) = (self.in_copy(&from)?, self.in_copy(&to)?);
+        let ((tree, inner_from), (to_tree, inner_to)) = (self.in_copy(&from)?, self.in_copy(&to)?);
         let can_succeed = match fs::symlink_metadata(&to) {
             Ok(_) if is_exchange => fs::symlink_metadata(&from).is_ok(),
             Ok(found) => {
@@ -53,20 +68,29 @@ impl Renames {
             }
             Err(_) => !is_exchange,
         };
-        if !can_succeed || inner_to.starts_with(&inner_from) || inner_from.starts_with(&inner_to) {
+        if !can_succeed
+            || tree != to_tree
+            || inner_to.starts_with(&inner_from)
+            || inner_from.starts_with(&inner_to)
+        {
             return None;
         }
         let sides = [(is_folder(&from), inner_from), (is_exchange && is_folder(&to), inner_to)];
-        Some(sides.into_iter().filter_map(|(moves, folder)| moves.then_some(folder)).collect())
+        Some(
+            sides
+                .into_iter()
+                .filter_map(|(moves, folder)| moves.then_some((tree, folder.into())))
+                .collect(),
+        )
     }
 
     /// Where `path` is within the copy, if that is in a folder that the caller may write.
-    fn in_copy(&self, path: &Path) -> Option<PathBuf> {
-        let (top, device) = self.0.as_ref()?;
+    fn in_copy(&self, path: &Path) -> Option<(usize, PathBuf)> {
         let parent = fs::canonicalize(path.parent()?).ok()?;
         rustix::fs::access(&parent, Access::WRITE_OK).ok()?;
-        (parent.metadata().ok()?.dev() == *device)
-            .then_some(parent.strip_prefix(top).ok()?.join(path.file_name()?))
+        let device = parent.metadata().ok()?.dev();
+        let (tree, top, _) = self.0.iter().find(|overlay| overlay.2 == device)?;
+        Some((*tree, parent.strip_prefix(top).ok()?.join(path.file_name()?)))
     }
 }
 

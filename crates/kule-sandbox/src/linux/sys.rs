@@ -143,14 +143,18 @@ pub(super) fn raise_loopback() -> io::Result<()> {
     }
 }
 
-/// Installs a seccomp filter on this process, and returns the listener for its notifications.
-pub(super) fn install_filter(program: &[libc::sock_filter]) -> io::Result<OwnedFd> {
+/// Installs a seccomp filter on this process, and with `listen` returns the listener for its notifications.
+pub(super) fn install_filter(
+    program: &[libc::sock_filter],
+    listen: bool,
+) -> io::Result<Option<OwnedFd>> {
     const SYNC_WAKE_UP: u64 = 1;
     let program =
         libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
     // Once a notification has been read, only a fatal signal interrupts the call.
     let flags =
         libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
+    let flags = if listen { flags } else { 0 };
     // SAFETY: the kernel only reads the program, which outlives the call; the new descriptor has no other owner.
     unsafe {
         let listener = check(libc::syscall(
@@ -159,9 +163,12 @@ pub(super) fn install_filter(program: &[libc::sock_filter]) -> io::Result<OwnedF
             flags,
             &raw const program,
         ))? as c_int;
+        if !listen {
+            return Ok(None);
+        }
         // This only saves time, and older kernels lack it.
         libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS as _, SYNC_WAKE_UP);
-        Ok(OwnedFd::from_raw_fd(listener))
+        Ok(Some(OwnedFd::from_raw_fd(listener)))
     }
 }
 

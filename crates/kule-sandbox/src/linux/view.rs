@@ -13,7 +13,7 @@ use rustix::mount::{
 };
 
 use super::sys;
-use crate::{Mount, Overlay, Source};
+use crate::{Mount, Site, Source};
 
 const NO_SUID: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
 const WRITABLE: MountAttrFlags = NO_SUID.union(MountAttrFlags::MOUNT_ATTR_NODEV);
@@ -21,17 +21,17 @@ const READ_ONLY: MountAttrFlags = WRITABLE.union(MountAttrFlags::MOUNT_ATTR_RDON
 /// A device can be written on a read-only mount, but root cannot change its mode for the whole machine.
 const DEVICE: MountAttrFlags = NO_SUID.union(MountAttrFlags::MOUNT_ATTR_RDONLY);
 
-pub(super) fn enter(mounts: &[Mount], overlay: &Overlay, as_root: bool) -> io::Result<()> {
+pub(super) fn enter(mounts: &[Mount], site: &Site, as_root: bool) -> io::Result<()> {
     // The scratch folder holds the contents of files, and stays behind with the old root.
     let scratch = memory("700")?;
-    attach(&scratch, CWD, overlay.scaffold.as_os_str())?;
+    attach(&scratch, CWD, site.scaffold.as_os_str())?;
     let root = memory("755")?;
     attach(&root, &scratch, place(&scratch, "root".as_ref(), true)?)?;
     rustix::process::umask(Mode::WGRP | Mode::WOTH);
 
     let mut ordered: Vec<&Mount> = mounts.iter().collect();
     ordered.sort_by_key(|mount| mount.at.components().count());
-    let builder = Builder { root: &root, scratch: &scratch, overlay, as_root };
+    let builder = Builder { root: &root, scratch: &scratch, site, as_root };
     for (number, mount) in ordered.into_iter().enumerate() {
         builder
             .mount(number, mount)
@@ -48,7 +48,7 @@ pub(super) fn enter(mounts: &[Mount], overlay: &Overlay, as_root: bool) -> io::R
 struct Builder<'a> {
     root: &'a OwnedFd,
     scratch: &'a OwnedFd,
-    overlay: &'a Overlay,
+    site: &'a Site,
     as_root: bool,
 }
 
@@ -58,7 +58,9 @@ impl Builder<'_> {
             (self.folder(at.parent().unwrap_or(at))?, at.file_name().ok_or(Errno::INVAL)?);
         let tree = match source {
             Source::Link(target) => return Ok(rustix::fs::symlinkat(target, &parent, name)?),
-            Source::Copy => bind(CWD, &self.overlay.view, WRITABLE)?,
+            Source::Copy(tree) => {
+                bind(CWD, &self.site.trees.get(*tree).ok_or(Errno::NOENT)?.view, WRITABLE)?
+            }
             Source::Writable(path) => bind(CWD, path, WRITABLE)?,
             Source::ReadOnly(path) => bind(CWD, path, READ_ONLY)?,
             Source::Fresh => memory("1777")?,

@@ -1,6 +1,6 @@
 //! Changing a tree wholly or not at all.
 //!
-//! [`reconcile`] reads what is there and saves it, [`Journal::plan`] turns the edits into a list
+//! A [`Reconciler`] reads what is there and saves it, [`Journal::plan`] turns the edits into a list
 //! of operations, and the journal, once stored, is applied, reverted or cleared away.
 
 mod journal;
@@ -13,7 +13,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 pub use self::journal::Journal;
-pub use self::reconcile::reconcile;
+pub use self::reconcile::{Clash, Reconciled, Reconciler};
 use crate::{Change, Node, Time, TreePath};
 
 /// What to find at a path, and what to leave there.
@@ -53,7 +53,7 @@ pub type Conflicts<T> = io::Result<Result<T, Vec<Conflict>>>;
 const STAGING: &str = ".kule-staging-";
 
 /// Whether this is the folder in which a journal keeps its files.
-pub(crate) fn is_staging(path: &TreePath) -> bool {
+pub fn is_staging(path: &TreePath) -> bool {
     path.as_bytes().starts_with(STAGING.as_bytes())
 }
 

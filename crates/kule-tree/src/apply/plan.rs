@@ -30,7 +30,7 @@ pub(super) enum Op {
 const OWNER: u32 = 0o700;
 
 impl Journal {
-    /// Plans edits that [`super::reconcile`] returned. A folder is kept if it holds anything that they do not remove.
+    /// Plans edits that have been reconciled. A folder is kept if it holds anything that they do not remove.
     pub fn plan(root: &Dir, edits: Vec<Edit>) -> Conflicts<Self> {
         let mut edits: BTreeMap<TreePath, Edit> =
             edits.into_iter().map(|edit| (edit.path.clone(), edit)).collect();

@@ -1,49 +1,174 @@
 //! Holding wanted edits against what a tree has now.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use rayon::prelude::*;
+use super::{Conflict, Edit, Reason, Saved, is_folder, node};
+use crate::merge::{Merged, merge};
+use crate::{Contents, Hashes, Item, Node, Text, TreePath, View};
 
-use super::{Conflict, Conflicts, Edit, Reason, Saved, node};
-use crate::{Blobs, Hash, Item, TreePath, View};
-
-/// Returns the edits that are still to be made, each starting from exactly what is there.
-///
-/// With `checkpoint`, the files that they replace are stored in it.
-pub fn reconcile(tree: &View, wanted: &[Edit], checkpoint: Option<&Blobs>) -> Conflicts<Vec<Edit>> {
-    let found: Vec<_> = wanted
-        .par_iter()
-        .map(|edit| read(tree, &edit.path, checkpoint))
-        .collect::<io::Result<_>>()?;
-    let (mut edits, mut conflicts) = (Vec::new(), Vec::new());
-    for (edit, found) in wanted.iter().zip(found) {
-        if node(&found) == node(&edit.to) {
-            continue;
-        }
-        if node(&found) == node(&edit.from) {
-            edits.push(Edit { from: found, ..edit.clone() });
-        } else if !(super::is_folder(&found)
-            && super::is_folder(&edit.to)
-            && !super::is_folder(&edit.from))
-        {
-            // Both sides making one folder is no conflict, whatever its modes.
-            conflicts.push(Conflict { path: edit.path.clone(), reason: Reason::Changed });
-        }
-    }
-    Ok(if conflicts.is_empty() { Ok(edits) } else { Err(conflicts) })
+/// What to do where the tree has something other than an edit starts from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Clash {
+    /// Merge text if that is clean.
+    Merge,
+    /// Merge text, with markers if need be.
+    Mark,
+    Overwrite,
+    Refuse,
 }
 
-fn read(tree: &View, path: &TreePath, checkpoint: Option<&Blobs>) -> io::Result<Option<Saved>> {
-    let folder = tree.descend(&path.parent())?;
-    let Some(item) = folder.item(path.name())? else { return Ok(None) };
-    let node = folder.node(path.name(), &item, |file, _| match checkpoint {
-        Some(blobs) => blobs.put(file),
-        None => Hash::of_reader(file),
-    })?;
-    Ok(node.map(|node| match item {
-        Item::OnDisk(_, stat) => {
-            Saved { node, mtime: Some(stat.mtime), owner: Some((stat.uid, stat.gid)) }
+#[derive(Debug, Default)]
+pub struct Reconciled {
+    /// The edits still to be made, each starting from exactly what is there.
+    pub edits: Vec<Edit>,
+    pub conflicts: Vec<Conflict>,
+    /// Paths whose edit combines both sides.
+    pub merged: Vec<TreePath>,
+    /// Those of `merged` that hold conflict markers.
+    pub marked: Vec<TreePath>,
+}
+
+/// Reads a tree to fit edits to it.
+#[derive(Clone, Copy)]
+pub struct Reconciler<'a> {
+    pub tree: &'a View,
+    pub contents: Contents<'a>,
+    pub hashes: &'a Hashes,
+    /// Store each file that an edit would replace.
+    pub checkpoint: bool,
+    pub clash: Clash,
+}
+
+enum Fit {
+    Done,
+    Edit(Edit),
+    Merged { edit: Edit, marked: bool },
+    Conflict,
+}
+
+/// The mode of a folder that has to come back to hold something.
+const FOLDER: Node = Node::Folder { mode: 0o755 };
+
+impl Reconciler<'_> {
+    pub fn reconcile(&self, wanted: &[Edit]) -> io::Result<Reconciled> {
+        let fits = crate::try_map(wanted, |edit| self.fit(edit))?;
+        let mut result = Reconciled::default();
+        for (Edit { path, .. }, fit) in wanted.iter().zip(fits) {
+            match fit {
+                Fit::Done => {}
+                Fit::Edit(edit) => result.edits.push(edit),
+                Fit::Merged { edit, marked } => {
+                    result.merged.push(path.clone());
+                    result.marked.extend(marked.then(|| path.clone()));
+                    result
+                        .edits
+                        .extend(Some(edit).filter(|edit| node(&edit.from) != node(&edit.to)));
+                }
+                Fit::Conflict => {
+                    result.conflicts.push(Conflict { path: path.clone(), reason: Reason::Changed })
+                }
+            }
         }
-        Item::Overridden(_) => node.into(),
-    }))
+        self.add_folders(&mut result)?;
+        Ok(result)
+    }
+
+    fn fit(&self, edit: &Edit) -> io::Result<Fit> {
+        let found = self.read(&edit.path, self.checkpoint)?;
+        let direct = |found| Fit::Edit(Edit { from: found, ..edit.clone() });
+        Ok(match (node(&edit.from), node(&edit.to), node(&found)) {
+            (_, to, now) if now == to => Fit::Done,
+            (from, _, now) if now == from || self.clash == Clash::Overwrite => direct(found),
+            // A folder's mode is not worth a conflict, unless both sides set it.
+            (from, Some(Node::Folder { .. }), Some(Node::Folder { .. }))
+                if !from.is_some_and(Node::is_folder) =>
+            {
+                Fit::Done
+            }
+            (Some(Node::Folder { .. }), None, Some(Node::Folder { .. })) => direct(found),
+            (None | Some(Node::File { .. }), Some(Node::File { .. }), Some(Node::File { .. }))
+                if self.clash != Clash::Refuse =>
+            {
+                self.merge(
+                    edit,
+                    if self.checkpoint { found } else { self.read(&edit.path, true)? },
+                )?
+            }
+            _ => Fit::Conflict,
+        })
+    }
+
+    fn merge(&self, edit: &Edit, found: Option<Saved>) -> io::Result<Fit> {
+        let (base, Some(wanted @ Node::File { .. }), Some(now @ Node::File { .. })) =
+            (node(&edit.from), node(&edit.to), node(&found))
+        else {
+            return Ok(Fit::Conflict);
+        };
+        let base_mode = base.and_then(Node::mode);
+        let mode = match (wanted.mode(), now.mode()) {
+            (wanted, Some(mode)) if wanted == base_mode || wanted == Some(mode) => mode,
+            (Some(mode), now) if now == base_mode || base.is_none() => mode,
+            _ => return Ok(Fit::Conflict),
+        };
+        let content = |node: &Node| match *node {
+            Node::File { size, hash, .. } => Node::File { mode, size, hash },
+            _ => node.clone(),
+        };
+        let base_hash = base.and_then(Node::hash);
+        let (to, marked) = if wanted.hash() == base_hash || wanted.hash() == now.hash() {
+            (content(now), false)
+        } else if now.hash() == base_hash {
+            (content(wanted), false)
+        } else {
+            let text = |node| Text::of(self.contents, &edit.path, node);
+            let (Some(base), Some(now), Some(wanted)) =
+                (text(base)?, text(Some(now))?, text(Some(wanted))?)
+            else {
+                return Ok(Fit::Conflict);
+            };
+            let Merged { text, marked } = merge(&base, &now, &wanted);
+            if marked && self.clash != Clash::Mark {
+                return Ok(Fit::Conflict);
+            }
+            (self.contents.blobs.put_file(&text, mode)?, marked)
+        };
+        Ok(Fit::Merged {
+            edit: Edit { path: edit.path.clone(), from: found, to: Some(to.into()) },
+            marked,
+        })
+    }
+
+    /// Brings back the folders that the edits write in, where the tree has lost them.
+    fn add_folders(&self, result: &mut Reconciled) -> io::Result<()> {
+        let edited: BTreeMap<&TreePath, bool> =
+            result.edits.iter().map(|edit| (&edit.path, is_folder(&edit.to))).collect();
+        let written = result.edits.iter().filter(|edit| edit.to.is_some() && edit.from.is_none());
+        let needed: BTreeSet<TreePath> = written.flat_map(|edit| edit.path.ancestors()).collect();
+        let mut folders = Vec::new();
+        for path in needed.into_iter().filter(|path| edited.get(path) != Some(&true)) {
+            match self.tree.descend(&path.parent())?.kind(path.name())? {
+                Some(crate::Kind::Folder) if !edited.contains_key(&path) => {}
+                None => folders.push(Edit { path, from: None, to: Some(FOLDER.into()) }),
+                Some(_) if result.conflicts.iter().any(|conflict| conflict.path == path) => {}
+                Some(_) => result.conflicts.push(Conflict { path, reason: Reason::NoFolder }),
+            }
+        }
+        result.edits.extend(folders);
+        Ok(())
+    }
+
+    fn read(&self, path: &TreePath, keep: bool) -> io::Result<Option<Saved>> {
+        let folder = self.tree.descend(&path.parent())?;
+        let Some(item) = folder.item(path.name())? else { return Ok(None) };
+        let node = folder.node(path.name(), &item, |file, stat| {
+            self.hashes.digest(file, stat, keep.then_some(self.contents.blobs))
+        })?;
+        Ok(node.map(|node| match item {
+            Item::OnDisk(_, stat) => {
+                Saved { node, mtime: Some(stat.mtime), owner: Some((stat.uid, stat.gid)) }
+            }
+            Item::Overridden(_) => node.into(),
+        }))
+    }
 }

@@ -5,13 +5,11 @@ use std::io::{self, ErrorKind, Read, Write};
 use rayon::prelude::*;
 use rustix::fs::{AtFlags, FileType, Mode};
 
-use super::Request;
 use super::manifest::{self, Entry, State, Why, find};
 use super::survey::Recorded;
 use crate::context::present;
-use crate::mask::mask;
 use crate::transfer::clone_content;
-use crate::{At, Dir, Hash, Kind, Stat, Time, TreePath};
+use crate::{At, Dir, Hash, Kind, Progress, Stat, Time, TreePath, View};
 
 /// Rewrites a git index for the copies of its files, so that git need not hash them all again.
 pub trait Restamp: Sync {
@@ -27,14 +25,16 @@ pub struct Copied {
 }
 
 pub(super) struct Builder<'a> {
-    pub(super) request: &'a Request<'a>,
-    pub(super) started: Time,
+    source: View,
+    restamp: &'a dyn Restamp,
+    progress: &'a Progress,
+    started: Time,
 }
 
 /// One folder: in the workspace, in the new layer and in the previous delta.
 struct Place<'a> {
     path: TreePath,
-    from: Dir,
+    from: View,
     to: Dir,
     previous: Option<(Dir, &'a [Entry])>,
 }
@@ -42,7 +42,11 @@ struct Place<'a> {
 /// Space that a snapshot must leave free.
 const RESERVE: u64 = 16 << 20;
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    pub(super) fn new(source: View, restamp: &'a dyn Restamp, progress: &'a Progress) -> Self {
+        Self { source, restamp, progress, started: Time::now() }
+    }
+
     /// Copies `entries` into `tree`, and notes in them what could not be copied.
     pub(super) fn layer(
         &self,
@@ -52,14 +56,10 @@ impl Builder<'_> {
         below: &[Entry],
     ) -> io::Result<()> {
         self.check_space(entries, previous.entries, tree)?;
-        self.request.progress.expect(manifest::count(entries) as u64);
+        self.progress.expect(manifest::count(entries) as u64);
         let previous = previous.tree.map(|tree| (tree.clone(), previous.entries));
-        let root = Place {
-            path: TreePath::root(),
-            from: self.request.workspace.clone(),
-            to: tree.clone(),
-            previous,
-        };
+        let root =
+            Place { path: TreePath::root(), from: self.source.clone(), to: tree.clone(), previous };
         self.folder(entries, &root, below)
     }
 
@@ -77,10 +77,11 @@ impl Builder<'_> {
     }
 
     fn entry(&self, entry: &mut Entry, place: &Place<'_>, below: &[Entry]) -> io::Result<()> {
-        self.request.progress.advance();
+        self.progress.advance();
         let path = place.path.join(&entry.name);
         if entry.is(Kind::Folder) {
-            if let Some(from) = opened(place.from.enter(&entry.name), &mut entry.state).at(&path)? {
+            let from = place.from.enter(&entry.name).map(|from| from.exists().then_some(from));
+            if let Some(from) = opened(from, &mut entry.state)? {
                 let to = place.to.create_dir(&entry.name).at(&path)?;
                 let previous = place.previous.as_ref().and_then(|(dir, entries)| {
                     Some((dir.enter(&entry.name).ok()?, &find(entries, &entry.name)?.children[..]))
@@ -99,7 +100,7 @@ impl Builder<'_> {
             }
             entry.children.clear();
         } else if entry.state == State::Present && !self.link_previous(entry, place) {
-            self.leaf(entry, &path, place).at(&path)?;
+            self.leaf(entry, place).at(&path)?;
         }
         if entry.state != State::Present && entry.shadows {
             rustix::fs::mknodat(
@@ -116,7 +117,7 @@ impl Builder<'_> {
 
     fn link_previous(&self, entry: &mut Entry, place: &Place<'_>) -> bool {
         let Some((dir, entries)) = &place.previous else { return false };
-        let Some(old) = find(entries, &entry.name).filter(|old| is_shared(entry, old)) else {
+        let Some(old) = find(entries, &entry.name).filter(|old| entry.can_share(old)) else {
             return false;
         };
         let linked =
@@ -131,22 +132,24 @@ impl Builder<'_> {
         true
     }
 
-    fn leaf(&self, entry: &mut Entry, path: &TreePath, place: &Place<'_>) -> io::Result<()> {
+    fn leaf(&self, entry: &mut Entry, place: &Place<'_>) -> io::Result<()> {
         let name = &entry.name[..];
+        let holder = place.from.holder(name)?;
         let copy = if entry.stat.kind == Kind::Symlink {
-            let Some(target) = opened(place.from.read_link(name), &mut entry.state)? else {
+            let Some(target) = opened(present(holder.read_link(name)), &mut entry.state)? else {
                 return Ok(());
             };
             place.to.create_symlink(name, &target, Some(entry.stat.mtime))?;
             place.to.stat(name)?.ok_or(ErrorKind::NotFound)?
         } else {
-            let Some((file, stat)) = opened(place.from.open_file(name), &mut entry.state)? else {
+            let Some((file, stat)) = opened(place.from.open_in(&holder, name), &mut entry.state)?
+            else {
                 return Ok(());
             };
             // If it is written while being copied, the next walk sees other times, or this is racy.
             (entry.stat, entry.racy) = (stat, stat.is_racy(self.started));
             let to = place.to.create_file(name, stat.mode)?;
-            clone_content(&mask(path, file)?, &stat, &to)?;
+            clone_content(&file, &stat, &to)?;
             finish(&to, &stat)?
         };
         entry.copy = (copy.ino, copy.ctime);
@@ -177,7 +180,7 @@ impl Builder<'_> {
                 ctime,
             })
         };
-        let Some(written) = self.request.restamp.restamp(&original, &files) else { return Ok(()) };
+        let Some(written) = self.restamp.restamp(&original, &files) else { return Ok(()) };
         git.remove_file(b"index")?;
         let mut file = git.create_file(b"index", stat.mode)?;
         file.write_all(&written)?;
@@ -193,48 +196,34 @@ impl Builder<'_> {
 
     fn check_space(&self, entries: &[Entry], previous: &[Entry], tree: &Dir) -> io::Result<()> {
         let disk = rustix::fs::fstatvfs(tree)?;
-        let (needed, free) = (space_for(entries, previous), disk.f_bavail * disk.f_frsize);
-        if needed + RESERVE <= free
-            || (RESERVE <= free
-                && self.has_reflinks(entries, &TreePath::root(), tree)?.unwrap_or(false))
-        {
+        let (needed, free) =
+            (manifest::space(entries, previous) + RESERVE, disk.f_bavail * disk.f_frsize);
+        if needed <= free || (RESERVE <= free && has_reflinks(&self.source, tree)) {
             return Ok(());
         }
         let message = format!(
-            "a snapshot needs {} MiB, and the disk of Kule's home has {} MiB free",
-            (needed + RESERVE) >> 20,
+            "copying the folder needs {} MiB, and the disk of Kule's home has {} MiB free",
+            needed >> 20,
             free >> 20
         );
         Err(io::Error::new(ErrorKind::StorageFull, message))
     }
+}
 
-    /// Tries a reflink on the first file there is.
-    fn has_reflinks(
-        &self,
-        entries: &[Entry],
-        folder: &TreePath,
-        tree: &Dir,
-    ) -> io::Result<Option<bool>> {
-        for entry in entries {
-            if entry.is(Kind::File)
-                && let Ok((from, _)) = self
-                    .request
-                    .workspace
-                    .descend(folder)
-                    .and_then(|dir| dir.open_file(&entry.name))
-            {
-                let works =
-                    rustix::fs::ioctl_ficlone(tree.create_file(b"probe", 0o600)?, from).is_ok();
-                return tree.remove_file(b"probe").map(|()| Some(works));
-            }
-            if let Some(works) =
-                self.has_reflinks(&entry.children, &folder.join(&entry.name), tree)?
-            {
-                return Ok(Some(works));
-            }
-        }
-        Ok(None)
+/// Tries a reflink on the first file of `source` that can be found.
+pub(super) fn has_reflinks(source: &View, to: &Dir) -> bool {
+    fn first_file(view: &View) -> Option<std::fs::File> {
+        let names = view.names().ok()?;
+        let here = names.iter().find_map(|name| view.open(name).ok()?);
+        here.or_else(|| names.iter().find_map(|name| first_file(&view.enter(name).ok()?)))
     }
+    let probe = |from| {
+        to.create_file(b"probe", 0o600)
+            .is_ok_and(|probe| rustix::fs::ioctl_ficlone(probe, from).is_ok())
+    };
+    let works = first_file(source).is_some_and(probe);
+    let _ = to.remove_file(b"probe");
+    works
 }
 
 /// Gives a copy the mode and time of its original, and returns how it then looks.
@@ -249,8 +238,8 @@ fn finish(copy: &std::fs::File, original: &Stat) -> io::Result<Stat> {
 }
 
 /// Notes in `state` an entry that has gone since the walk, or cannot be read.
-fn opened<T>(result: io::Result<T>, state: &mut State) -> io::Result<Option<T>> {
-    *state = match present(result) {
+fn opened<T>(result: io::Result<Option<T>>, state: &mut State) -> io::Result<Option<T>> {
+    *state = match result {
         Ok(Some(value)) => return Ok(Some(value)),
         Ok(None) => State::Gone,
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
@@ -259,19 +248,4 @@ fn opened<T>(result: io::Result<T>, state: &mut State) -> io::Result<Option<T>> 
         Err(error) => return Err(error),
     };
     Ok(None)
-}
-
-fn is_shared(entry: &Entry, old: &Entry) -> bool {
-    old.is(Kind::File) && !old.racy && entry.stat.unchanged_since(&old.stat)
-}
-
-fn space_for(entries: &[Entry], previous: &[Entry]) -> u64 {
-    let space = |entry: &Entry| match find(previous, &entry.name) {
-        Some(old) if is_shared(entry, old) => 0,
-        _ if entry.state != State::Present => 0,
-        old => {
-            entry.stat.allocated + space_for(&entry.children, old.map_or(&[], |old| &old.children))
-        }
-    };
-    entries.iter().map(space).sum()
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::{At, Hash, Kind, Stat, Time, TreePath};
+use crate::{At, Hash, Kind, Listing, Stat, Time, TreePath};
 
 #[derive(Deserialize)]
 pub(super) struct Manifest {
@@ -17,8 +17,8 @@ pub(super) struct Manifest {
 
 /// Entries are sorted by name.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub(crate) name: BString,
+pub(super) struct Entry {
+    pub(super) name: BString,
     pub(super) stat: Stat,
     pub(super) state: State,
     /// Whether the full layer has something of this name, which a delta must hide.
@@ -29,7 +29,7 @@ pub(crate) struct Entry {
     pub(super) copy: (u64, Time),
     /// The hashes of a restamped index, as the workspace had it and as it was written.
     pub(super) restamped: Option<Box<(Hash, Hash)>>,
-    pub(crate) children: Vec<Entry>,
+    pub(super) children: Vec<Entry>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +51,8 @@ pub enum Why {
     Special,
     Unreadable,
     Mount,
+    Skipped,
+    BigCache,
 }
 
 const FILE: &str = "manifest";
@@ -71,6 +73,11 @@ pub(super) fn write(layer: &Path, boot: &str, entries: &[Entry]) -> io::Result<(
 impl Entry {
     pub(super) fn is(&self, kind: Kind) -> bool {
         self.state == State::Present && self.stat.kind == kind
+    }
+
+    /// Whether `old`'s copy will do for this entry too.
+    pub(super) fn can_share(&self, old: &Self) -> bool {
+        old.is(Kind::File) && !old.racy && self.stat.unchanged_since(&old.stat)
     }
 }
 
@@ -103,22 +110,38 @@ fn inside<'a>(upper: Option<&'a Entry>, lower: Option<&'a Entry>) -> (&'a [Entry
     (children(upper), children(lower.filter(|_| upper.is_none_or(|upper| upper.is(Kind::Folder)))))
 }
 
+/// The topmost entry of each name in two stacked folders, with what it holds in each layer.
+fn stacked<'a>(
+    above: &'a [Entry],
+    below: &'a [Entry],
+) -> impl Iterator<Item = (&'a Entry, (&'a [Entry], &'a [Entry]))> {
+    let uncovered = below.iter().filter(|entry| find(above, &entry.name).is_none());
+    let upper = above.iter().map(|entry| (entry, inside(Some(entry), find(below, &entry.name))));
+    upper.chain(uncovered.map(|entry| (entry, inside(None, Some(entry)))))
+}
+
+/// What two stacked layers show, as the entries of one that is yet to be written.
+pub(super) fn flatten(above: &[Entry], below: &[Entry]) -> Vec<Entry> {
+    let present = stacked(above, below).filter(|(entry, _)| entry.state == State::Present);
+    let fresh = |(entry, (above, below)): (&Entry, _)| Entry {
+        name: entry.name.clone(),
+        shadows: false,
+        restamped: None,
+        children: flatten(above, below),
+        ..*entry
+    };
+    let mut entries: Vec<Entry> = present.map(fresh).collect();
+    entries.sort_by(|a, b| a.name.cmp(&b.name));
+    entries
+}
+
 pub(super) fn left_out(above: &[Entry], below: &[Entry]) -> Vec<LeftOut> {
     fn collect(above: &[Entry], below: &[Entry], folder: &TreePath, found: &mut Vec<LeftOut>) {
-        let uncovered = below
-            .iter()
-            .filter(|entry| find(above, &entry.name).is_none())
-            .map(|entry| (None, Some(entry)));
-        for (upper, lower) in
-            above.iter().map(|entry| (Some(entry), find(below, &entry.name))).chain(uncovered)
-        {
-            match upper.or(lower) {
-                Some(Entry { state: State::LeftOut(why), name, .. }) => {
-                    found.push(LeftOut { path: folder.join(name), why: *why });
-                }
-                Some(entry) if entry.is(Kind::Folder) => {
-                    let (above, below) = inside(upper, lower);
-                    collect(above, below, &folder.join(&entry.name), found);
+        for (entry, (above, below)) in stacked(above, below) {
+            match entry.state {
+                State::LeftOut(why) => found.push(LeftOut { path: folder.join(&entry.name), why }),
+                _ if entry.is(Kind::Folder) => {
+                    collect(above, below, &folder.join(&entry.name), found)
                 }
                 _ => {}
             }
@@ -128,4 +151,18 @@ pub(super) fn left_out(above: &[Entry], below: &[Entry]) -> Vec<LeftOut> {
     collect(above, below, &TreePath::root(), &mut found);
     found.sort_by(|a, b| a.path.cmp(&b.path));
     found
+}
+
+pub(super) fn list(entries: &[Entry], listing: &mut Listing) {
+    entries.iter().for_each(|entry| list(&entry.children, listing.add_name(&entry.name)));
+}
+
+/// The disk space that copying `entries` takes, less what they share with the previous delta.
+pub(super) fn space(entries: &[Entry], previous: &[Entry]) -> u64 {
+    let one = |entry: &Entry| match find(previous, &entry.name) {
+        Some(old) if entry.can_share(old) => 0,
+        _ if entry.state != State::Present => 0,
+        old => entry.stat.allocated + space(&entry.children, old.map_or(&[], |old| &old.children)),
+    };
+    entries.iter().map(one).sum()
 }

@@ -3,6 +3,8 @@
 //! A generation is a full layer and at most one cumulative delta. Neither changes once published.
 
 mod build;
+mod caches;
+mod clone;
 mod manifest;
 mod survey;
 
@@ -16,11 +18,12 @@ use serde::{Deserialize, Serialize};
 
 use self::build::Builder;
 pub use self::build::{Copied, Restamp};
+pub use self::clone::list_changed_in_clone;
 use self::manifest::{Entry, Manifest};
 pub use self::manifest::{LeftOut, Why};
 use self::survey::{Recorded, Survey};
 use crate::context::present;
-use crate::{At, Dir, Lock, Progress, Time, TreePath, View, random_hex, remove_tree};
+use crate::{At, Dir, Listing, Lock, Progress, TreePath, View, random_hex, remove_tree};
 
 /// The layers of one workspace.
 pub struct Snapshots {
@@ -35,10 +38,20 @@ pub struct Generation {
 
 pub struct Request<'a> {
     pub workspace: &'a Dir,
+    pub exclusions: &'a Exclusions,
+    /// Asked about a big build cache, with its size, where the disk has no reflinks.
+    pub keep_cache: &'a dyn Fn(&TreePath, u64) -> bool,
     pub restamp: &'a dyn Restamp,
     /// Names this boot of the machine. Layers are not synced, so one from another boot is checked once.
     pub boot: &'a str,
     pub progress: &'a Progress,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Exclusions {
+    pub skip: Vec<TreePath>,
+    /// Folders that are copied empty.
+    pub hollow: Vec<TreePath>,
 }
 
 pub struct Taken {
@@ -62,7 +75,7 @@ impl Snapshots {
     pub fn take(&self, request: &Request<'_>) -> io::Result<Taken> {
         fs::create_dir_all(&self.root).at(self.root.display())?;
         let _lock = Lock::exclusive(&self.root.join("lock"))?;
-        let survey = Survey::new(request.workspace, Time::now())?;
+        let survey = Survey::new(request.workspace, request.exclusions)?;
         let current = self.current();
         if let Some(current) = &current
             && let Some(taken) = self.extend(current, &survey, request)?
@@ -70,6 +83,7 @@ impl Snapshots {
             return Ok(taken);
         }
         let mut entries = survey.differences(Recorded::default())?;
+        self.trim_caches(&mut entries, request);
         let full = self.publish(&mut entries, None, &[], request)?;
         self.make_current(Generation { full, delta: None }, manifest::left_out(&entries, &[]))
     }
@@ -92,6 +106,7 @@ impl Snapshots {
             }
             fs::write(&settled, "").at(settled.display())?;
         }
+        self.trim_caches(&mut entries, request);
         if manifest::count(&entries) > SMALL_DELTA.max(manifest::count(&full.entries) / 4) {
             return Ok(None);
         }
@@ -115,6 +130,47 @@ impl Snapshots {
         self.make_current(generation, manifest::left_out(&entries, &full.entries)).map(Some)
     }
 
+    fn trim_caches(&self, entries: &mut [Entry], request: &Request<'_>) {
+        let is_free = || {
+            Dir::open(&self.root)
+                .is_ok_and(|to| build::has_reflinks(&View::plain(request.workspace.clone()), &to))
+        };
+        caches::trim(entries, &TreePath::root(), &|path, bytes| {
+            is_free() || (request.keep_cache)(path, bytes)
+        });
+    }
+
+    /// Adds to `listing` the paths where the workspace may differ from a generation. Returns those that no task may see.
+    pub fn list_changed(
+        &self,
+        generation: &Generation,
+        workspace: &Dir,
+        exclusions: &Exclusions,
+        listing: &mut Listing,
+    ) -> io::Result<Vec<LeftOut>> {
+        let (delta, full) = self.entries(generation)?;
+        let mut now = Survey::new(workspace, exclusions)?
+            .differences(Recorded { entries: &full, ..Recorded::default() })?;
+        caches::trim(&mut now, &TreePath::root(), &|_, _| false);
+        manifest::list(&delta, listing);
+        manifest::list(&now, listing);
+        Ok(manifest::left_out(&now, &full))
+    }
+
+    /// The entries of a generation's delta and of its full layer.
+    fn entries(&self, generation: &Generation) -> io::Result<(Vec<Entry>, Vec<Entry>)> {
+        let damaged = || {
+            io::Error::new(ErrorKind::InvalidData, "the record of the task's snapshot is damaged")
+        };
+        let read = |id: &String| {
+            manifest::read(&self.root.join(id)).map(|manifest| manifest.entries).ok_or_else(damaged)
+        };
+        Ok((
+            generation.delta.as_ref().map(read).transpose()?.unwrap_or_default(),
+            read(&generation.full)?,
+        ))
+    }
+
     /// Builds a layer over the entries `below`, and gives it a name only when it is whole.
     fn publish(
         &self,
@@ -128,12 +184,12 @@ impl Snapshots {
         let id = random_hex(8)?;
         let mut build = || {
             let tree = root.create_dir(DRAFT.as_bytes())?.create_dir(TREE.as_bytes())?;
-            Builder { request, started: Time::now() }.layer(
-                entries,
-                &tree,
-                previous.unwrap_or_default(),
-                below,
-            )?;
+            Builder::new(
+                View::workspace(request.workspace.clone()),
+                request.restamp,
+                request.progress,
+            )
+            .layer(entries, &tree, previous.unwrap_or_default(), below)?;
             manifest::write(&self.root.join(DRAFT), request.boot, entries)?;
             fs::rename(self.root.join(DRAFT), self.root.join(&id))
         };
@@ -177,9 +233,14 @@ impl Snapshots {
         Ok(View::layered(upper.map(Ok).into_iter().chain(lower).collect::<io::Result<_>>()?))
     }
 
-    /// Moves to `trash` the layers that neither `pinned` nor the next task needs.
-    pub fn discard_unpinned(&self, pinned: &[Generation], trash: &Path) -> io::Result<()> {
-        let current = self.current();
+    /// Moves to `trash` the layers that are not pinned. With `keep_current`, the next task still starts fast.
+    pub fn discard_unpinned(
+        &self,
+        pinned: &[Generation],
+        keep_current: bool,
+        trash: &Path,
+    ) -> io::Result<()> {
+        let current = self.current().filter(|_| keep_current);
         let kept: HashSet<&str> =
             pinned.iter().chain(&current).flat_map(Generation::layers).collect();
         let listing = match fs::read_dir(&self.root) {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use bstr::BString;
 use rayon::prelude::*;
 
+use super::Exclusions;
 use super::manifest::{Entry, State, Why, find};
 use crate::apply::is_staging;
 use crate::context::present;
@@ -15,6 +16,7 @@ const MAX_ENTRIES: usize = 5_000_000;
 
 pub(super) struct Survey<'a> {
     root: &'a Dir,
+    exclusions: &'a Exclusions,
     device: u64,
     started: Time,
     seen: AtomicUsize,
@@ -31,11 +33,12 @@ pub(super) struct Recorded<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(root: &'a Dir, started: Time) -> io::Result<Self> {
+    pub(super) fn new(root: &'a Dir, exclusions: &'a Exclusions) -> io::Result<Self> {
         Ok(Self {
             root,
+            exclusions,
             device: root.own_stat()?.dev,
-            started,
+            started: Time::now(),
             seen: AtomicUsize::new(0),
             damage: false.into(),
         })
@@ -86,7 +89,15 @@ impl<'a> Survey<'a> {
         let Some(stat) = dir.stat(name).or_else(|error| Err(error).at(folder.join(name)))? else {
             return Ok(old.and_then(gone_entry));
         };
+        let is_among = |paths: &[TreePath]| {
+            paths.iter().any(|path| path.name() == name && path.parent() == *folder)
+        };
         let (state, children) = match stat.kind {
+            _ if is_among(&self.exclusions.skip) => (State::LeftOut(Why::Skipped), Vec::new()),
+            Kind::Folder if is_among(&self.exclusions.hollow) => (
+                State::Present,
+                old.iter().flat_map(|old| &old.children).filter_map(gone_entry).collect(),
+            ),
             Kind::Folder if stat.dev != self.device => (State::LeftOut(Why::Mount), Vec::new()),
             Kind::Folder => {
                 let entries = old.map_or(&[][..], |old| &old.children);

@@ -1,0 +1,123 @@
+//! Collecting the objects that the user's repository needs for a task's moves.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, Write};
+use std::sync::atomic::AtomicBool;
+
+use flate2::{Compression, write::ZlibEncoder};
+use gix::objs::Kind;
+use kule_tree::{Blobs, Change, Contents, Node, TreePath, View};
+
+use crate::objects::{Pack, loose_path, shallow};
+use crate::tree::FOLDER;
+use crate::{Entry, Id, Move, Objects, Target, damaged, guarded};
+
+/// Returns, as new files of the git folder `target`, the objects that `moves` reach and the user lacks.
+/// Each has been checked by its hash.
+pub fn gather(
+    objects: &Objects,
+    moves: &[Move],
+    target: &View,
+    blobs: &Blobs,
+) -> io::Result<Vec<Change>> {
+    let mut files: Vec<(TreePath, Node)> = Vec::new();
+    let mut packed: BTreeMap<&[u8], (&Pack, Vec<Id>)> = BTreeMap::new();
+    let is_partial = objects
+        .dir
+        .descend(&TreePath::root().join("objects/pack"))?
+        .names()?
+        .iter()
+        .any(|name| name.ends_with(b".promisor"));
+    for id in needed(objects, moves, target)? {
+        if objects.read_loose(id, None)?.is_some() {
+            files.push(as_it_is(objects, loose_path(id), blobs)?);
+        } else if let Some(pack) = objects.pack_of(id) {
+            packed.entry(&pack.stem).or_insert((pack, Vec::new())).1.push(id);
+        } else if !is_partial {
+            objects.read(id)?;
+        }
+    }
+    for (pack, ids) in packed.into_values() {
+        // A clone or a large fetch keeps its deltas. A few objects out of a repack do not bring all of it.
+        if ids.len() > 100 && ids.len() * 2 > pack.bundle.index.num_objects() as usize {
+            guarded(|| {
+                pack.bundle.verify_integrity(
+                    &mut gix::progress::Discard,
+                    &AtomicBool::new(false),
+                    Default::default(),
+                )
+            })?;
+            for extension in [".pack", ".idx"] {
+                let path = TreePath::root()
+                    .join("objects/pack")
+                    .join([&pack.stem, extension.as_bytes()].concat());
+                files.push(as_it_is(objects, path, blobs)?);
+            }
+            continue;
+        }
+        for id in ids {
+            let (kind, data) = objects.read(id)?;
+            let mut loose = ZlibEncoder::new(Vec::new(), Compression::fast());
+            loose.write_all(&gix::objs::encode::loose_header(kind, data.len() as u64))?;
+            loose.write_all(&data)?;
+            files.push((loose_path(id), blobs.put_file(&loose.finish()?, READ_ONLY)?));
+        }
+    }
+    let new_file = |(path, node): (TreePath, Node)| Change {
+        path: target.path().join(path.as_bytes()),
+        before: None,
+        after: Some(node),
+    };
+    Ok(files.into_iter().map(new_file).collect())
+}
+
+const READ_ONLY: u32 = 0o444;
+
+fn as_it_is(objects: &Objects, path: TreePath, blobs: &Blobs) -> io::Result<(TreePath, Node)> {
+    let Some(Node::File { size, hash, .. }) = objects.dir.node_at(&path)? else {
+        return Err(damaged(format!("{path} is gone")));
+    };
+    let node = Node::File { mode: READ_ONLY, size, hash };
+    Contents { blobs, snapshot: Some(&objects.dir) }.keep(&path, &node)?;
+    Ok((path, node))
+}
+
+fn needed(objects: &Objects, moves: &[Move], target: &View) -> io::Result<Vec<Id>> {
+    // Each object to visit, and whether it is a blob, which names no other.
+    let mut next: Vec<(Id, bool)> = Vec::new();
+    let follow = |entry: Entry| (!entry.is_submodule()).then_some((entry.id, entry.mode != FOLDER));
+    for change in moves {
+        match change {
+            Move::Ref { new, .. } => {
+                next.extend(new.as_ref().and_then(Target::id).map(|id| (id, false)))
+            }
+            Move::Index { entries, .. } => next.extend(
+                entries
+                    .iter()
+                    .flat_map(|change| &change.new)
+                    .filter_map(|staged| follow(staged.entry)),
+            ),
+        }
+    }
+    // The task may have deepened a shallow clone.
+    for &id in shallow(target)?.difference(&objects.shallow) {
+        next.extend(objects.commit(id)?.parents.into_iter().map(|id| (id, false)));
+    }
+    let (mut seen, mut needed) = (HashSet::new(), Vec::new());
+    while let Some((id, is_blob)) = next.pop() {
+        if !seen.insert(id) || (objects.user_has(id) && !id.0.is_empty_tree()) {
+            continue;
+        }
+        needed.push(id);
+        match if is_blob { Kind::Blob } else { objects.read(id)?.0 } {
+            Kind::Blob => {}
+            Kind::Tree => next.extend(objects.tree(id)?.into_values().filter_map(follow)),
+            Kind::Tag => next.extend(objects.tagged(id)?.map(|id| (id, false))),
+            Kind::Commit => {
+                let commit = objects.commit(id)?;
+                next.extend(commit.parents.into_iter().chain([commit.tree]).map(|id| (id, false)));
+            }
+        }
+    }
+    Ok(needed)
+}

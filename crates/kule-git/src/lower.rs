@@ -1,0 +1,208 @@
+//! Turning moves into changes to the files of a git folder, as that folder is now.
+
+use std::io;
+
+use bstr::ByteSlice;
+use kule_tree::{Blobs, Change, Item, Kind, Node, Time, TreePath, View, escape};
+
+use crate::config::hash_kind;
+use crate::refs::{PACKED, packed_without};
+use crate::{Id, MAX_FILE, Move, RefKind, Refs, Restaged, Target, index};
+
+pub struct Lowering<'a> {
+    /// The git folder to change.
+    pub target: &'a View,
+    pub blobs: &'a Blobs,
+    /// Whether a branch that is no longer where a move starts may go from the first commit to the second.
+    pub may_advance: &'a dyn Fn(Id, Id) -> bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Lowered {
+    pub changes: Vec<Change>,
+    /// The moves that `changes` make, from where things really were.
+    pub applied: Vec<Move>,
+    /// The refs that have moved another way, with where the move wanted them.
+    pub diverged: Vec<(TreePath, Option<Target>)>,
+    /// Every reason not to apply this, in words. Covers `diverged`.
+    pub conflicts: Vec<String>,
+}
+
+const LOG_MARK: &str = "\tkule";
+
+impl Lowering<'_> {
+    pub fn lower(&self, moves: &[Move]) -> io::Result<Lowered> {
+        let mut lowered = Lowered::default();
+        if moves.is_empty() {
+            return Ok(lowered);
+        }
+        let refs = Refs::read(self.target)?;
+        for change in moves {
+            match change {
+                Move::Ref { name, old, new } => {
+                    self.move_ref(&refs, name, old, new, &mut lowered)?
+                }
+                Move::Index { checkout, entries } => {
+                    self.restage(checkout, entries, &mut lowered)?
+                }
+            }
+        }
+        let gone = lowered.applied.iter().filter_map(|change| match change {
+            Move::Ref { name, new: None, .. } if refs.packed().any(|packed| packed == name) => {
+                Some(name)
+            }
+            _ => None,
+        });
+        let gone: Vec<&TreePath> = gone.collect();
+        if !gone.is_empty() {
+            let text =
+                packed_without(&self.target.read(PACKED, MAX_FILE)?.unwrap_or_default(), &gone);
+            self.write(&TreePath::root().join(PACKED), Some(&text), &mut lowered)?;
+        }
+        // Git does not take a folder for a repository without these.
+        for folder in ["objects", "refs"] {
+            if self.target.kind(folder.as_bytes())?.is_none() {
+                lowered.changes.push(Change {
+                    path: self.target.path().join(folder),
+                    before: None,
+                    after: Some(Node::Folder { mode: 0o755 }),
+                });
+            }
+        }
+        Ok(lowered)
+    }
+
+    fn move_ref(
+        &self,
+        refs: &Refs,
+        name: &TreePath,
+        old: &Option<Target>,
+        new: &Option<Target>,
+        lowered: &mut Lowered,
+    ) -> io::Result<()> {
+        let (now, (kind, short)) = (refs.get(name)?, RefKind::of(name));
+        let id = |target: &Option<Target>| target.as_ref().and_then(Target::id);
+        let advances =
+            || id(&now).zip(id(new)).is_some_and(|(now, new)| (self.may_advance)(now, new));
+        let is_blocked = new.is_some()
+            && refs
+                .packed()
+                .any(|other| other != name && (other.starts_with(name) || name.starts_with(other)));
+        if now == *new {
+            return Ok(());
+        } else if is_blocked || (now != *old && !advances()) {
+            // The next fetch puts a remote's branch right.
+            if kind != RefKind::Remote {
+                lowered.conflicts.push(format!("{} has moved", escape(short)));
+                lowered.diverged.push((name.clone(), new.clone()));
+            }
+            return Ok(());
+        }
+        self.write(name, new.as_ref().map(Target::to_bytes).as_deref(), lowered)?;
+        if matches!(kind, RefKind::Branch | RefKind::Remote) || name.as_bytes() == b"refs/stash" {
+            self.log(name, id(&now), id(new), lowered)?;
+        }
+        lowered.applied.push(Move::Ref { name: name.clone(), old: now, new: new.clone() });
+        Ok(())
+    }
+
+    /// Notes a move in the reflog, or takes the note back if this reverses the last one.
+    fn log(
+        &self,
+        name: &TreePath,
+        old: Option<Id>,
+        new: Option<Id>,
+        lowered: &mut Lowered,
+    ) -> io::Result<()> {
+        let path = TreePath::root().join("logs").join(name.as_bytes());
+        for folder in path.ancestors() {
+            if self
+                .target
+                .descend(&folder.parent())?
+                .kind(folder.name())?
+                .is_some_and(|kind| kind != Kind::Folder)
+            {
+                return Ok(());
+            }
+        }
+        let folder = self.target.descend(&path.parent())?;
+        if folder.kind(path.name())?.is_some_and(|kind| kind != Kind::File) {
+            return Ok(());
+        }
+        let Some(new) = new else { return self.write(&path, None, lowered) };
+        let old = old.unwrap_or(Id(new.0.kind().null()));
+        let mut text = folder.read(path.name(), MAX_FILE)?.unwrap_or_default();
+        match text.lines_with_terminator().next_back() {
+            Some(last)
+                if last.starts_with(format!("{new} {old} ").as_bytes())
+                    && last.trim_end().ends_with(LOG_MARK.as_bytes()) =>
+            {
+                text.truncate(text.len() - last.len());
+            }
+            _ => text.extend(
+                format!("{old} {new} Kule <kule@localhost> {} +0000{LOG_MARK}\n", Time::now().secs)
+                    .bytes(),
+            ),
+        }
+        self.write(&path, Some(&text), lowered)
+    }
+
+    fn restage(
+        &self,
+        checkout: &TreePath,
+        entries: &[Restaged],
+        lowered: &mut Lowered,
+    ) -> io::Result<()> {
+        let folder = self.target.descend(checkout)?;
+        let first = entries.iter().flat_map(|change| change.old.iter().chain(&change.new)).next();
+        let kind =
+            first.map_or_else(|| hash_kind(self.target), |staged| Ok(staged.entry.id.0.kind()))?;
+        // Noted before the index is read, so that a write in between is a conflict and is not lost.
+        let (before, item) = (folder.hashed(b"index")?, folder.item(b"index")?);
+        let mut state = index::read(&folder, Some(kind))?;
+        let written =
+            if let Some(Item::OnDisk(_, stat)) = item { stat.mtime.secs } else { i64::MAX };
+        let (applied, clashes) = index::apply(&mut state, entries, written);
+        lowered
+            .conflicts
+            .extend(clashes.iter().map(|path| format!("{} is staged differently", escape(path))));
+        if !applied.is_empty() {
+            self.replace(&checkout.join("index"), before, Some(&index::to_bytes(state)?), lowered)?;
+            lowered.applied.push(Move::Index { checkout: checkout.clone(), entries: applied });
+        }
+        Ok(())
+    }
+
+    fn write(
+        &self,
+        path: &TreePath,
+        content: Option<&[u8]>,
+        lowered: &mut Lowered,
+    ) -> io::Result<()> {
+        self.replace(path, self.target.node_at(path)?, content, lowered)
+    }
+
+    fn replace(
+        &self,
+        path: &TreePath,
+        before: Option<Node>,
+        content: Option<&[u8]>,
+        lowered: &mut Lowered,
+    ) -> io::Result<()> {
+        let lock = [path.name(), b".lock"].concat();
+        if self.target.descend(&path.parent())?.kind(&lock)?.is_some() {
+            lowered.conflicts.push(format!("git is at work, or has left {path}.lock behind"));
+        }
+        let mode =
+            before.as_ref().filter(|node| !node.is_folder()).and_then(Node::mode).unwrap_or(0o644);
+        let after = content.map(|content| self.blobs.put_file(content, mode)).transpose()?;
+        if before != after {
+            lowered.changes.push(Change {
+                path: self.target.path().join(path.as_bytes()),
+                before,
+                after,
+            });
+        }
+        Ok(())
+    }
+}

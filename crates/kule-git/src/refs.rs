@@ -1,0 +1,186 @@
+//! Refs by value, whether loose or packed.
+
+use std::collections::BTreeMap;
+use std::{fmt, io};
+
+use bstr::ByteSlice;
+use kule_tree::{Kind, TreePath, View, escape};
+use serde::{Deserialize, Serialize};
+
+use crate::{Id, MAX_FILE, Move, RefKind, damaged};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Target {
+    Id(Id),
+    Symbolic(TreePath),
+}
+
+/// The refs of a git folder, named by their paths in it. `HEAD` and `worktrees/NAME/HEAD` are among them.
+pub struct Refs {
+    dir: View,
+    packed: BTreeMap<TreePath, Id>,
+}
+
+/// The HEAD of each checkout.
+pub type Heads = BTreeMap<TreePath, Target>;
+
+pub(crate) const PACKED: &[u8] = b"packed-refs";
+
+impl Refs {
+    pub fn read(dir: &View) -> io::Result<Self> {
+        let text = dir.read(PACKED, MAX_FILE)?.unwrap_or_default();
+        let parse = |line: &[u8]| {
+            let (id, name) = line.split_once_str(" ")?;
+            Some((ref_name(name)?, Id::from_hex(id)?))
+        };
+        let lines = text.lines().filter(|line| !matches!(line, [] | [b'#' | b'^', ..]));
+        let packed = lines
+            .map(parse)
+            .collect::<Option<_>>()
+            .ok_or_else(|| damaged("packed-refs is damaged"))?;
+        Ok(Self { dir: dir.clone(), packed })
+    }
+
+    pub fn get(&self, name: &TreePath) -> io::Result<Option<Target>> {
+        let Some(text) = self.dir.descend(&name.parent())?.read(name.name(), 1 << 20)? else {
+            return Ok(self.packed.get(name).copied().map(Target::Id));
+        };
+        let target = match text.trim_ascii_end().strip_prefix(b"ref: ") {
+            Some(other) => ref_name(other).map(Target::Symbolic),
+            None => Id::from_hex(text.trim_ascii_end()).map(Target::Id),
+        };
+        let is_named_well = name.name() == b"HEAD"
+            || gix::validate::reference::name(name.as_bytes().as_bstr()).is_ok();
+        target
+            .filter(|_| is_named_well)
+            .map(Some)
+            .ok_or_else(|| damaged(format!("{name} is not a valid ref")))
+    }
+
+    /// The object that a ref leads to, if it leads to one.
+    pub fn resolve(&self, name: &TreePath) -> Option<Id> {
+        let targets = std::iter::successors(self.get(name).ok()?, |target| match target {
+            Target::Symbolic(name) => self.get(name).ok()?,
+            Target::Id(_) => None,
+        });
+        targets.take(5).find_map(|target| target.id())
+    }
+
+    /// The names in `folder`, such as `refs/heads`, and below it.
+    pub fn names(&self, folder: &str) -> io::Result<Vec<TreePath>> {
+        let folder = TreePath::root().join(folder);
+        let mut names: Vec<TreePath> =
+            self.packed().filter(|name| name.starts_with(&folder)).cloned().collect();
+        let mut folders = vec![folder];
+        while let Some(folder) = folders.pop() {
+            let view = self.dir.descend(&folder)?;
+            for name in view.names()? {
+                match view.kind(&name)? {
+                    Some(Kind::Folder) => folders.push(folder.join(name)),
+                    Some(_) => names.push(folder.join(name)),
+                    None => {}
+                }
+            }
+        }
+        Ok(names)
+    }
+
+    /// Why `moves` do not fit this repository's checkouts. `expected` are the mover's own.
+    pub fn obstacles(&self, moves: &[Move], expected: &Heads) -> io::Result<Vec<String>> {
+        let is_moved = |wanted: &TreePath| {
+            moves.iter().any(|change| matches!(change, Move::Ref { name, .. } if name == wanted))
+        };
+        let is_restaged = |head: &TreePath| {
+            moves.iter().any(|change| matches!(change, Move::Index { checkout, .. } if *checkout == head.parent()))
+        };
+        let mut obstacles = Vec::new();
+        for (head, now) in self.heads()? {
+            if is_moved(&head) || expected.get(&head) == Some(&now) {
+                continue;
+            }
+            match &now {
+                Target::Symbolic(branch) if is_moved(branch) => {
+                    obstacles.push(format!("{now} is checked out"))
+                }
+                _ if is_restaged(&head) => {
+                    obstacles.push(format!("the checkout has switched to {now}"))
+                }
+                _ => {}
+            }
+        }
+        Ok(obstacles)
+    }
+
+    /// The commits at the tips of the refs in these folders, and of each HEAD.
+    pub fn tips(&self, folders: &[&str], with_heads: bool) -> io::Result<Vec<Id>> {
+        let mut names = if with_heads { self.heads()?.into_keys().collect() } else { Vec::new() };
+        for folder in folders {
+            names.extend(self.names(folder)?);
+        }
+        Ok(names.iter().filter_map(|name| self.resolve(name)).collect())
+    }
+
+    pub fn heads(&self) -> io::Result<Heads> {
+        let linked = self
+            .dir
+            .enter(b"worktrees")?
+            .names()?
+            .into_iter()
+            .map(|name| TreePath::root().join("worktrees").join(name));
+        let names =
+            [TreePath::root()].into_iter().chain(linked).map(|checkout| checkout.join("HEAD"));
+        Ok(names.filter_map(|name| Some((name.clone(), self.get(&name).ok()??))).collect())
+    }
+
+    pub(crate) fn packed(&self) -> impl Iterator<Item = &TreePath> {
+        self.packed.keys()
+    }
+}
+
+fn ref_name(name: &[u8]) -> Option<TreePath> {
+    gix::validate::reference::name(name.as_bstr())
+        .ok()
+        .filter(|name| name.starts_with(b"refs/"))
+        .and_then(TreePath::new)
+}
+
+/// `packed-refs` without the named refs.
+pub(crate) fn packed_without(text: &[u8], names: &[&TreePath]) -> Vec<u8> {
+    let mut dropping = false;
+    let kept = text.lines_with_terminator().filter(|line| {
+        // A line that starts with a caret belongs to the ref above it.
+        if !line.starts_with(b"^") {
+            dropping = line
+                .trim_ascii_end()
+                .split_once_str(" ")
+                .is_some_and(|(_, name)| names.iter().any(|gone| gone.as_bytes() == name));
+        }
+        !dropping
+    });
+    kept.flatten().copied().collect()
+}
+
+impl Target {
+    pub fn id(&self) -> Option<Id> {
+        match self {
+            Self::Id(id) => Some(*id),
+            Self::Symbolic(_) => None,
+        }
+    }
+
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Id(id) => format!("{id}\n").into_bytes(),
+            Self::Symbolic(name) => [b"ref: ", name.as_bytes(), b"\n"].concat(),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Id(id) => out.write_str(&id.short()),
+            Self::Symbolic(name) => out.write_str(&escape(RefKind::of(name).1)),
+        }
+    }
+}

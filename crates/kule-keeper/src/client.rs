@@ -1,0 +1,161 @@
+//! Reaching a task's keeper, and starting it if need be.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use kule_sandbox::{Channel, Order, Plan, Report, Site, borrow_all};
+
+use crate::protocol::{Answer, KeeperError, Request};
+use crate::{Network, Record, SERVE};
+
+pub struct Keeper {
+    /// Holds the keeper's socket and locks.
+    pub folder: PathBuf,
+    pub site: Site,
+}
+
+/// A run that has been handed to the sandbox. Dropping it ends the run.
+pub struct Run {
+    control: Channel,
+    keeper: Channel,
+}
+
+/// The task's copy, open for writing. Its processes are paused until this is dropped.
+pub struct Editing {
+    /// The top folder of each of the site's trees.
+    pub trees: Vec<OwnedFd>,
+    _held: (Channel, Option<OwnedFd>, io::PipeWriter),
+}
+
+impl Keeper {
+    /// Starts the keeper if it is not running, so that it gets ready while the caller plans.
+    pub fn wake(&self) -> Result<(), KeeperError> {
+        Ok(self.connect().map(drop)?)
+    }
+
+    /// `streams` are those that the plan marks as passed.
+    pub fn run(
+        &self,
+        plan: Plan,
+        network: Option<Network>,
+        streams: &[OwnedFd],
+    ) -> Result<Run, KeeperError> {
+        let (control, theirs) = Channel::pair()?;
+        let fds = [vec![theirs.as_fd()], borrow_all(streams)].concat();
+        let (keeper, _) = self.ask(&Request::Run(Box::new(plan), network.map(Box::new)), &fds)?;
+        Ok(Run { control, keeper })
+    }
+
+    pub fn edit(&self) -> Result<Editing, KeeperError> {
+        let ((mut paused, stopping), (held, hold)) = (io::pipe()?, io::pipe()?);
+        let (keeper, mut trees) = self.ask(&Request::Edit, &[stopping.as_fd(), held.as_fd()])?;
+        drop(stopping);
+        paused.read_to_end(&mut Vec::new())?;
+        Ok(Editing { _held: (keeper, trees.pop(), hold), trees })
+    }
+
+    /// Ends the keeper in `folder` and its runs, and waits until the copy is unmounted.
+    pub fn stop(folder: &std::path::Path) -> io::Result<()> {
+        let folder = Folder::open(folder)?;
+        let _starting = folder.lock(STARTING)?;
+        if let Ok(keeper) = UnixStream::connect(folder.path(SOCKET)) {
+            let _ = Channel::from(keeper).send(&Request::Stop, &[]);
+        }
+        folder.lock(ALIVE).map(drop)
+    }
+
+    fn ask(
+        &self,
+        request: &Request,
+        fds: &[BorrowedFd<'_>],
+    ) -> Result<(Channel, Vec<OwnedFd>), KeeperError> {
+        // A keeper that is just leaving drops the connection without having read it.
+        for _ in 0..5 {
+            let keeper = self.connect()?;
+            if keeper.send(request, fds).is_ok()
+                && let Some((answer, fds)) = keeper.receive::<Answer>()?
+            {
+                return answer.map(|()| (keeper, fds));
+            }
+        }
+        Err(io::Error::other("the task's keeper ends as soon as it starts").into())
+    }
+
+    fn connect(&self) -> io::Result<Channel> {
+        let folder = Folder::open(&self.folder)?;
+        let connect = || UnixStream::connect(folder.path(SOCKET)).map(Channel::from);
+        if let Ok(keeper) = connect() {
+            return Ok(keeper);
+        }
+        let _starting = folder.lock(STARTING)?;
+        connect().or_else(|_| self.start(&folder).and_then(|()| connect()))
+    }
+
+    fn start(&self, folder: &Folder) -> io::Result<()> {
+        let alive = folder.lock(ALIVE)?;
+        let _ = fs::remove_file(folder.path(SOCKET));
+        let listener = UnixListener::bind(folder.path(SOCKET))?;
+        let (ours, theirs) = Channel::pair()?;
+        let mut keeper = Command::new("/proc/self/exe");
+        keeper
+            .arg0("kule")
+            .arg(SERVE)
+            .env_clear()
+            .current_dir("/")
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let mut keeper = keeper.stdin(theirs.as_fd().try_clone_to_owned()?).spawn()?;
+        ours.send(&self.site, &[alive.as_fd()])?;
+        ours.send(&(), &[listener.as_fd()])?;
+        std::thread::Builder::new().spawn(move || keeper.wait()).map(drop)
+    }
+}
+
+impl Run {
+    /// Waits for the run's next report. `None` if the sandbox has gone without a word.
+    pub fn report(&self) -> Option<(Report, Vec<OwnedFd>)> {
+        self.control.receive().ok()?
+    }
+
+    pub fn order(&self, order: Order) {
+        let _ = self.control.send(&order, &[]);
+    }
+
+    /// Waits for the next connection to end. `None` after [`Run::close_network`], once all are reported.
+    pub fn record(&self) -> Option<Record> {
+        Some(self.keeper.receive().ok()??.0)
+    }
+
+    pub fn close_network(&self) {
+        self.keeper.finish();
+    }
+}
+
+const SOCKET: &str = "keeper.sock";
+/// Held by one client at a time, while it starts or stops the keeper.
+const STARTING: &str = "keeper.starting";
+/// Held for as long as the copy is mounted.
+const ALIVE: &str = "keeper.alive";
+
+struct Folder(File);
+
+impl Folder {
+    fn open(path: &std::path::Path) -> io::Result<Self> {
+        File::open(path).map(Self)
+    }
+
+    // A socket's path may have 108 bytes, and the folder's own can be longer.
+    fn path(&self, name: &str) -> String {
+        format!("/proc/self/fd/{}/{name}", self.0.as_raw_fd())
+    }
+
+    fn lock(&self, name: &str) -> io::Result<File> {
+        let file = File::options().append(true).create(true).open(self.path(name))?;
+        file.lock().map(|()| file)
+    }
+}
