@@ -1,1 +1,127 @@
-//! Tasks, the store, review, commit and steps.
+//! Tasks, the store, review, commit, sync and steps. The engine returns values; front ends print.
+//!
+//! Locks are taken in one order: the home's (shared, against `gc`), a task's, a workspace's.
+
+mod commit;
+mod copy;
+mod error;
+mod gc;
+mod history;
+mod home;
+mod policy;
+mod restore;
+mod review;
+mod rules;
+mod run;
+mod settings;
+mod steps;
+mod store;
+mod sync;
+mod task;
+mod timeline;
+mod trees;
+mod user;
+mod workspace;
+
+use std::path::PathBuf;
+
+pub use kule_keeper::{Outcome, Record as Connection};
+pub use kule_policy::{Judgement, NO_RULE, Rule, Verdict};
+pub use kule_sandbox::{Exit, Order, Stream};
+pub use kule_tree::{
+    Difference, Hunk, Ignored, Kind, LeftOut, Line, Node, Progress, Side, Text, TreePath, Why,
+    escape,
+};
+
+pub use crate::commit::{Clashing, Commit, Outlook, Receipt};
+pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::gc::DiskUse;
+pub use crate::history::{Action, Entry};
+pub use crate::policy::{Explanation, Question};
+pub use crate::restore::Restored;
+pub use crate::review::{Choice, Chosen, Effect, GitEffect, Pick, Review, Subject};
+pub use crate::rules::{Allowance, Remembered};
+pub use crate::run::{Agent, Launch, News, Openings, Running, Tally};
+pub use crate::steps::Step;
+pub use crate::sync::{Prefer, Synced};
+pub use crate::task::{Allow, Created, Pending, Removed, Task};
+pub use crate::timeline::Happening;
+pub use crate::workspace::Place;
+
+use crate::home::Home;
+use crate::store::Store;
+use crate::user::User;
+
+pub struct Engine {
+    home: Home,
+    store: Store,
+    user: User,
+    front: Box<dyn Front>,
+}
+
+/// What the engine needs from a front end in the middle of its work.
+pub trait Front {
+    /// Tells the user of something that they did not ask about.
+    fn notice(&self, text: &str);
+
+    /// Whether to spend `bytes` on a copy of a build cache. `None` if there is nobody to ask.
+    fn keep_cache(&self, path: &TreePath, bytes: u64) -> Option<bool>;
+
+    fn progress(&self) -> &Progress;
+}
+
+impl Engine {
+    /// Opens Kule's home, and settles any commit that was cut short. A missing home is made by the first write.
+    pub fn open(home: Option<PathBuf>, front: Box<dyn Front>) -> Result<Self> {
+        let engine = Self::open_as_it_is(home, front)?;
+        engine.recover()?;
+        Ok(engine)
+    }
+
+    fn open_as_it_is(home: Option<PathBuf>, front: Box<dyn Front>) -> Result<Self> {
+        let user = User::current();
+        let home = Home::locate(home, &user)?;
+        let store =
+            if home.exists()? { Store::open(&home.database())? } else { Store::in_memory()? };
+        Ok(Self { home, store, user, front })
+    }
+
+    /// Makes the home if it is missing.
+    fn settle(&mut self) -> Result<()> {
+        if !self.store.is_on_disk() {
+            self.home.create()?;
+            self.store = Store::open(&self.home.database())?;
+        }
+        Ok(())
+    }
+}
+
+/// If Kule started this process as one of its own helpers, does that job. A program that uses the
+/// engine calls this first, before it starts a thread.
+pub fn serve_if_helper() -> Option<Result<()>> {
+    match std::env::args_os().nth(1)?.to_str()? {
+        kule_keeper::SERVE => Some(kule_keeper::serve().map_err(Into::into)),
+        gc::SWEEP => Some(gc::serve()),
+        _ => None,
+    }
+}
+
+fn now() -> i64 {
+    kule_tree::Time::now().secs
+}
+
+/// `1 file`, `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// A path as JSON holds it: itself if it is UTF-8, and otherwise with its other bytes spelled out.
+pub fn path_text(path: impl AsRef<std::path::Path>) -> String {
+    let path = path.as_ref();
+    path.to_str().map_or_else(|| shown(path), str::to_owned)
+}
+
+/// A path that is safe to print.
+pub fn shown(path: &std::path::Path) -> String {
+    escape(path.as_os_str().as_encoded_bytes())
+}

@@ -88,6 +88,11 @@ impl Layout {
         self.linked.clone().or_else(|| Some(self.workspace.join(".git")).filter(|dir| dir.is_dir()))
     }
 
+    /// Where that git folder is in the tree, or would be.
+    pub fn main_dir(&self) -> TreePath {
+        TreePath::root().join(if self.linked.is_some() { LINKED } else { ".git" })
+    }
+
     pub fn real(&self, path: &TreePath) -> PathBuf {
         match (&self.linked, path.below(&TreePath::root().join(LINKED))) {
             (Some(linked), Some(rest)) => linked.join(OsStr::from_bytes(rest)),

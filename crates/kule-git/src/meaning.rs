@@ -153,6 +153,22 @@ fn checked(entries: Vec<Restaged>) -> io::Result<Vec<Restaged>> {
     }
 }
 
+impl Repository {
+    pub fn has_effects(&self) -> bool {
+        !self.moves.is_empty() || !self.files.is_empty() || self.unreadable.is_some()
+    }
+
+    /// Whether a change is to a hook or a setting.
+    pub fn has_file(&self, change: &Change) -> bool {
+        self.files.iter().any(|(_, file)| file.path == change.path)
+    }
+
+    /// Every changed file of the git folder, whatever it means.
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.files.iter().map(|(_, change)| change).chain(&self.objects).chain(&self.rest)
+    }
+}
+
 impl Move {
     pub fn reversed(&self) -> Self {
         match self {

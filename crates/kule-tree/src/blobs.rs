@@ -79,6 +79,11 @@ impl Blobs {
         Ok(())
     }
 
+    /// Whether a file's content is here.
+    pub fn has(&self, node: &Node) -> bool {
+        matches!(*node, Node::File { hash, size, .. } if self.holds(hash, size))
+    }
+
     pub(crate) fn holds(&self, hash: Hash, size: u64) -> bool {
         fs::metadata(self.path(hash)).is_ok_and(|found| found.len() == size)
     }
@@ -154,7 +159,7 @@ impl Contents<'_> {
     }
 }
 
-fn damaged(path: &TreePath) -> io::Error {
+pub(crate) fn damaged(path: &TreePath) -> io::Error {
     io::Error::new(
         ErrorKind::InvalidData,
         format!("the saved content of {path} is damaged or missing"),

@@ -41,12 +41,12 @@ impl Hashes {
 
     /// Keeps the hashes that were used. A write through a shared mapping leaves a file's times
     /// alone, so call this only if nothing could have had the files mapped.
-    pub fn save(self, path: &Path) -> io::Result<()> {
-        let used = self.used.into_inner().unwrap_or_else(PoisonError::into_inner);
+    pub fn save(&self, path: &Path) -> io::Result<()> {
+        let used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
         if used.keys().all(|key| self.known.contains_key(key)) {
             return Ok(());
         }
-        let body = postcard::to_stdvec(&(&self.boot, &used)).map_err(io::Error::other)?;
+        let body = postcard::to_stdvec(&(&self.boot, &*used)).map_err(io::Error::other)?;
         // Truncating a file to rewrite it makes ext4 flush it on close.
         let _ = fs::remove_file(path);
         fs::write(path, [&Hash::of(&body).0[..], &body].concat())

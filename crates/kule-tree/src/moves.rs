@@ -59,6 +59,24 @@ pub fn find_moves(changes: Vec<Change>) -> Vec<Difference> {
 }
 
 impl Difference {
+    /// Whether a file stays where it is, so that its change can be split into hunks.
+    pub fn is_edit_of_file(&self) -> bool {
+        matches!(
+            (&self.from, &self.before, &self.after),
+            (None, Some(Node::File { .. }), Some(Node::File { .. }))
+        )
+    }
+
+    /// A patch cannot say folders, or modes other than executable.
+    pub fn fits_in_patch(&self) -> bool {
+        let side = |node: &Option<Node>| match node {
+            Some(Node::File { mode, hash, .. }) => Some((mode & 0o100, *hash)),
+            Some(Node::Symlink { target }) => Some((1, crate::Hash::of(target))),
+            _ => None,
+        };
+        self.from.is_some() || side(&self.before) != side(&self.after)
+    }
+
     /// The one change, or the two of a move, that this stands for.
     pub fn changes(&self) -> Vec<Change> {
         let (path, before, after) = (self.path.clone(), self.before.clone(), self.after.clone());

@@ -186,9 +186,15 @@ impl View {
                 Ok(self.open_in(&dir, name)?.map(|(file, _)| file))
             }
             (Some(Item::Overridden(Node::File { hash, .. })), Some((_, blobs))) => {
-                crate::Contents { blobs, snapshot: None }
-                    .open(&self.path.join(name), hash)
-                    .map(Some)
+                if let Some(blob) = blobs.open(hash).at(Shown(self, name))? {
+                    return Ok(Some(blob));
+                }
+                // A path that went back to what the snapshot has needs no blob.
+                let below = Self { overrides: None, ..self.clone() };
+                match below.hashed(name)?.and_then(|node| node.hash()) {
+                    Some(found) if found == hash => below.open(name),
+                    _ => Err(crate::blobs::damaged(&self.path.join(name))),
+                }
             }
             _ => Ok(None),
         }

@@ -1,1 +1,91 @@
-fn main() {}
+//! The `kule` command.
+
+mod commands;
+mod console;
+mod context;
+mod relay;
+mod show;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use kule_engine::{Error, ErrorKind};
+
+use crate::commands::Command;
+use crate::context::Context;
+
+/// Run coding agents, or any command, on a copy of your project without trusting them.
+#[derive(Parser)]
+#[command(name = "kule", version, after_help = commands::EXAMPLES)]
+struct Cli {
+    /// Where Kule keeps its tasks [default: $KULE_HOME, else ~/.kule]
+    #[arg(long, global = true, value_name = "FOLDER", help_heading = "Global options")]
+    home: Option<PathBuf>,
+    /// Report in JSON
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const FAILED: u8 = 2;
+const HELD: u8 = 3;
+const CONFLICT: u8 = 4;
+/// `exec` leaves the low codes to its command.
+const EXEC_FAILED: u8 = 125;
+
+fn main() -> ExitCode {
+    if let Some(served) = kule_engine::serve_if_helper() {
+        return ExitCode::from(u8::from(served.is_err()));
+    }
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => return misused(&error),
+    };
+    let failed = if matches!(cli.command, Command::Exec(_)) { EXEC_FAILED } else { FAILED };
+    let outcome =
+        Context::open(cli.home, cli.json).and_then(|mut context| cli.command.run(&mut context));
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        console::complain(&error);
+        match error.kind {
+            ErrorKind::Failed | ErrorKind::Ambiguous(_) => failed,
+            ErrorKind::Held => HELD,
+            ErrorKind::Conflict => CONFLICT,
+            ErrorKind::CannotRun => 126,
+            ErrorKind::NotFound => 127,
+        }
+    }))
+}
+
+fn misused(error: &clap::Error) -> ExitCode {
+    if !error.use_stderr()
+        || error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+    {
+        error.exit();
+    }
+    let command = std::env::args_os()
+        .skip(1)
+        .filter_map(|word| word.into_string().ok())
+        .find(|word| <Command as clap::Subcommand>::has_subcommand(word));
+    let text = error.render().to_string();
+    let what = text
+        .split("\n\n")
+        .next()
+        .unwrap_or_default()
+        .trim_start_matches("error: ")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
+    let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ")).map(str::to_owned);
+    let hint = match command.as_deref() {
+        Some("exec") => {
+            "put the command after `--`, as in `kule exec -- make test`; see `kule exec --help`"
+                .to_owned()
+        }
+        Some(command) => tip.unwrap_or_else(|| format!("see `kule {command} --help`")),
+        None => tip.unwrap_or_else(|| "see `kule --help`".to_owned()),
+    };
+    console::complain(&Error::new(what, hint));
+    ExitCode::from(if command.as_deref() == Some("exec") { EXEC_FAILED } else { FAILED })
+}

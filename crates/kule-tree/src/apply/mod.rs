@@ -70,6 +70,14 @@ pub(crate) fn waiting_on_disk<T: Send>(
 }
 
 impl Edit {
+    pub fn change(&self) -> Change {
+        Change {
+            path: self.path.clone(),
+            before: node(&self.from).cloned(),
+            after: node(&self.to).cloned(),
+        }
+    }
+
     pub fn reversed(&self) -> Self {
         Self { path: self.path.clone(), from: self.to.clone(), to: self.from.clone() }
     }

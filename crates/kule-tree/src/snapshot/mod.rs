@@ -57,6 +57,8 @@ pub struct Exclusions {
 pub struct Taken {
     pub generation: Generation,
     pub left_out: Vec<LeftOut>,
+    /// An older generation is no longer the newest, and may be unused now.
+    pub replaces_another: bool,
 }
 
 const TREE: &str = "tree";
@@ -213,13 +215,20 @@ impl Snapshots {
 
     // A symlink's text is written in one step, so this record is never partial.
     fn make_current(&self, generation: Generation, left_out: Vec<LeftOut>) -> io::Result<Taken> {
-        if self.current().as_ref() != Some(&generation) {
+        let last = self.current();
+        if last.as_ref() != Some(&generation) {
             let path = self.root.join(CURRENT);
             present(fs::remove_file(&path))?;
             let names: Vec<&str> = generation.layers().rev().collect();
             std::os::unix::fs::symlink(names.join("+"), &path).at(path.display())?;
         }
-        Ok(Taken { generation, left_out })
+        Ok(Taken {
+            replaces_another: last.is_some_and(|last| {
+                last.layers().any(|old| generation.layers().all(|new| new != old))
+            }),
+            generation,
+            left_out,
+        })
     }
 
     /// The folders to stack for a generation, topmost first.

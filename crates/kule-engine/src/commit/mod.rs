@@ -1,0 +1,263 @@
+//! Applying reviewed work to the user's folder, and taking it back.
+
+mod branch;
+mod database;
+mod outlook;
+mod repository;
+mod transaction;
+mod transfer;
+mod undo;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use kule_git::{Layout, Move};
+use kule_tree::{Change, Edit, Hash, Text, TreePath, count_markers, random_hex, try_map};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::database::{database_files, guards};
+pub use self::outlook::Outlook;
+use self::repository::Unit;
+pub(crate) use self::transaction::OpenJournal;
+pub use self::transfer::Clashing;
+use self::transfer::{Fitter, Transfer};
+use crate::copy::Held;
+use crate::gc::hashes_in;
+use crate::history::{Action, Entry};
+use crate::{Chosen, Engine, Error, ErrorKind, Happening, Result, Review, count, path_text};
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub id: String,
+    /// The task may have been removed.
+    pub task: String,
+    pub workspace: PathBuf,
+    pub undone: bool,
+}
+
+/// What a commit, an undo or a redo did.
+#[derive(Debug)]
+pub struct Receipt {
+    pub commit: Commit,
+    /// The files that were written or removed.
+    pub paths: Vec<TreePath>,
+    /// Those of them that combine both sides' changes.
+    pub merged: Vec<TreePath>,
+    /// Folders that stay because they hold other things.
+    pub kept: Vec<TreePath>,
+    /// Refs or an index changed.
+    pub git: bool,
+    /// The branch that it made or removed.
+    pub branch: Option<String>,
+}
+
+/// All that it takes to undo a commit and to apply it again, with or without its task.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Record {
+    linked: Option<OsString>,
+    /// What it did to the user's folder. The sides that it replaced are its checkpoint.
+    folder: Transfer,
+    /// What it did to the task's base, which is the task's own side and never a merged result.
+    base_changes: Vec<Change>,
+    base_moves: Vec<(TreePath, Vec<Move>)>,
+    branch: Option<String>,
+}
+
+impl Engine {
+    /// Applies what was chosen, wholly or not at all. `None` if that is nothing.
+    pub fn commit(&self, chosen: &Chosen<'_>) -> Result<Option<Receipt>> {
+        let review = chosen.review;
+        if chosen.taken.is_empty() {
+            return Ok(None);
+        }
+        let held = self.hold_reviewed(review)?;
+        check_markers(chosen)?;
+        let folder = self.open_folder(&review.layout)?;
+        let fitter = Fitter {
+            layout: &review.layout,
+            folder: &folder.view,
+            contents: review.contents(),
+            task: Some(review),
+            is_trial: false,
+        };
+        let fitted = fitter.fit(&Transfer::of(chosen)?)?;
+        let conflict = |clashes| commit_conflict(review, clashes);
+        let planned = folder.plan(fitted, &conflict)?;
+
+        let commit = self.new_commit(review)?;
+        let mut base = review.look.base.clone();
+        let absorbed = || {
+            chosen
+                .repositories
+                .iter()
+                .flat_map(|repository| repository.objects.iter().chain(&repository.rest))
+                .chain(&chosen.changes)
+        };
+        base.take_in(absorbed());
+        base.commits.insert(commit.id.clone());
+        let record = Record {
+            linked: review.layout.linked.clone().map(Into::into),
+            folder: planned.done.clone(),
+            base_changes: chosen.changes.clone(),
+            base_moves: chosen
+                .repositories
+                .iter()
+                .map(|repository| (repository.dir.clone(), repository.moves.clone()))
+                .collect(),
+            branch: None,
+        };
+        let receipt = planned.receipt(commit, None);
+        let saved = absorbed().filter_map(|change| change.after.as_ref()?.hash());
+        folder.apply(
+            &planned,
+            review.contents(),
+            saved,
+            &conflict,
+            Some(receipt.entry(Action::Commit).approving(chosen)),
+            || {
+                held.set_base(&base)?;
+                self.record_commit(&receipt, &record)
+            },
+        )?;
+        Ok(Some(receipt))
+    }
+
+    /// Locks a review's task, if its base is still the one that was reviewed.
+    fn hold_reviewed<'a>(&'a self, review: &'a Review) -> Result<Held<'a>> {
+        let (held, id) = (self.hold(&review.task)?, &review.task.id);
+        if held.standing()?.base != review.look.base_id {
+            let message = format!(
+                "another command has changed task {id} since this review, so nothing was applied"
+            );
+            return Err(Error::new(message, format!("look again with `kule diff {id}`"))
+                .of_kind(ErrorKind::Held));
+        }
+        Ok(held)
+    }
+
+    fn new_commit(&self, review: &Review) -> Result<Commit> {
+        loop {
+            let id = random_hex(4)?;
+            if self.store.commits_matching(&id)?.is_empty() {
+                return Ok(Commit {
+                    id,
+                    task: review.task.id.clone(),
+                    workspace: review.task.workspace.clone(),
+                    undone: false,
+                });
+            }
+        }
+    }
+
+    fn record_commit(&self, receipt: &Receipt, record: &Record) -> Result<()> {
+        let Commit { id, task, .. } = &receipt.commit;
+        self.store.put_commit(&receipt.commit, record)?;
+        self.store.note(
+            task,
+            &Happening::Commit {
+                id: id.clone(),
+                files: receipt.paths.len(),
+                branch: receipt.branch.clone(),
+            },
+        )
+    }
+}
+
+impl Transfer {
+    fn of(chosen: &Chosen<'_>) -> Result<Self> {
+        let review = chosen.review;
+        Ok(Self {
+            edits: chosen.changes.iter().cloned().map(Edit::from).collect(),
+            guards: guards(&chosen.changes, &review.look.before, review.contents())?,
+            units: chosen
+                .repositories
+                .iter()
+                .map(|repository| Unit::of(repository, review))
+                .collect::<Result<_>>()?,
+            new_repositories: Vec::new(),
+        })
+    }
+}
+
+impl Record {
+    fn layout(&self, commit: &Commit) -> Layout {
+        Layout { workspace: commit.workspace.clone(), linked: self.linked.clone().map(Into::into) }
+    }
+
+    /// The blobs that it may need.
+    pub fn hashes(&self) -> impl Iterator<Item = Hash> {
+        let objects = self.folder.units.iter().flat_map(|unit| hashes_in(&unit.objects));
+        transfer::hashes_of(&self.folder.edits).chain(objects).chain(hashes_in(&self.base_changes))
+    }
+}
+
+impl Receipt {
+    fn entry(&self, action: Action) -> Entry {
+        Entry {
+            task: Some(self.commit.task.clone()),
+            commit: Some(self.commit.id.clone()),
+            paths: self.paths.iter().map(|path| path_text(path.as_path())).collect(),
+            detail: self.branch.as_ref().map(|name| format!("branch {name}")),
+            ..Entry::new(action, Some(&self.commit.workspace))
+        }
+    }
+}
+
+impl Entry {
+    fn approving(self, chosen: &Chosen<'_>) -> Self {
+        let included =
+            chosen.review.included.iter().map(|ignored| format!("{} (ignored)", ignored.path));
+        Self {
+            digest: Some(chosen.review.digest().into()),
+            approved: chosen.asking().map(ToString::to_string).chain(included).collect(),
+            ..self
+        }
+    }
+}
+
+/// The chosen files that hold conflict markers from a sync.
+fn marked(chosen: &Chosen<'_>) -> Result<Vec<Clashing>> {
+    let markers = |change: &Change, node: &Option<kule_tree::Node>| {
+        std::io::Result::Ok(
+            Text::of(chosen.review.contents(), &change.path, node.as_ref())?
+                .map_or(0, |text| count_markers(&text)),
+        )
+    };
+    let check = |change: &Change| {
+        let now = markers(change, &change.after)?;
+        std::io::Result::Ok(
+            (now > 0 && now > markers(change, &change.before)?)
+                .then(|| Clashing::new(&change.path, transfer::MARKED)),
+        )
+    };
+    Ok(try_map(&chosen.changes, check)?.into_iter().flatten().collect())
+}
+
+fn check_markers(chosen: &Chosen<'_>) -> Result<()> {
+    let clashes = marked(chosen)?;
+    let hint =
+        format!("resolve them in task {}, yourself or by asking the agent", chosen.review.task.id);
+    if clashes.is_empty() { Ok(()) } else { Err(conflict_error(clashes, "", hint)) }
+}
+
+fn commit_conflict(review: &Review, clashes: Vec<Clashing>) -> Error {
+    let id = &review.task.id;
+    let hint = match clashes.iter().any(|clash| kule_git::is_in_git(&clash.path)) {
+        true => format!(
+            "bring your changes in with `kule sync {id}`, put the work on a branch with `--branch NAME`, or commit only the files with `-- .`"
+        ),
+        false => format!("merge them with `kule sync {id}`"),
+    };
+    conflict_error(clashes, &format!("changed in both your folder and task {id}"), hint)
+}
+
+/// `changed` says what is wrong with a path that has no reason of its own.
+pub(crate) fn conflict_error(clashes: Vec<Clashing>, changed: &str, hint: String) -> Error {
+    let mut lines: Vec<String> = clashes.iter().map(|clash| clash.describe(changed)).collect();
+    let message = if lines.len() == 1 {
+        lines.remove(0)
+    } else {
+        format!("there are {}", count(lines.len(), "conflict"))
+    };
+    Error::new(message, hint).with_details(lines).of_kind(ErrorKind::Conflict)
+}

@@ -1,0 +1,82 @@
+//! How a commit would go, without making one.
+
+use std::collections::BTreeSet;
+
+use kule_tree::{TreePath, View};
+
+use super::transfer::{Fitter, Transfer};
+use super::{Clashing, marked};
+use crate::trees::Trees;
+use crate::{Choice, Engine, Result, Review, Task};
+
+#[derive(Debug, Default)]
+pub struct Outlook {
+    pub conflicts: Vec<Clashing>,
+    /// The folder has changed these too, and they merge.
+    pub merged: Vec<TreePath>,
+    /// Other tasks with work pending on some of the same paths.
+    pub shared: Vec<(Task, Vec<TreePath>)>,
+}
+
+impl Engine {
+    pub fn outlook(&self, review: &Review) -> Result<Outlook> {
+        if review.effects.is_empty() {
+            return Ok(Outlook::default());
+        }
+        let Ok(trees) = Trees::of_user(&review.layout) else {
+            return Ok(Outlook {
+                conflicts: vec![Clashing::new(&TreePath::root(), "(your folder) is gone")],
+                ..Outlook::default()
+            });
+        };
+        let chosen = review.chosen(&Choice::of(0..review.effects.len()))?;
+        let fitter = Fitter {
+            layout: &review.layout,
+            folder: &trees.view(View::workspace),
+            contents: review.contents(),
+            task: Some(review),
+            is_trial: true,
+        };
+        let fitted = fitter.fit(&Transfer::of(&chosen)?)?;
+        let mut conflicts = [marked(&chosen)?, fitted.clashes].concat();
+        if conflicts.is_empty() {
+            conflicts
+                .extend(trees.plan(fitted.edits)?.err().into_iter().flatten().map(Clashing::from));
+        }
+        Ok(Outlook { conflicts, merged: fitted.merged, shared: self.shared_paths(review)? })
+    }
+
+    fn shared_paths(&self, review: &Review) -> Result<Vec<(Task, Vec<TreePath>)>> {
+        let own: BTreeSet<&TreePath> =
+            review.effects.iter().flat_map(|effect| effect.paths()).collect();
+        let mut others = self.store.tasks_in(review.workspace())?;
+        others.retain(|other| other.id != review.task.id);
+        let mut shared = Vec::new();
+        for (other, _) in self.with_work(&others) {
+            let live = || {
+                Ok::<_, crate::Error>(
+                    self.hold(&other)?
+                        .look()?
+                        .meaning
+                        .files
+                        .into_iter()
+                        .filter(|change| {
+                            !change.after.as_ref().is_some_and(|node| node.is_folder())
+                        })
+                        .map(|change| change.path)
+                        .collect(),
+                )
+            };
+            let mut paths = self
+                .store
+                .pending_paths(&other.id)
+                .ok()
+                .flatten()
+                .or_else(|| live().ok())
+                .unwrap_or_default();
+            paths.retain(|path| own.contains(path));
+            shared.extend((!paths.is_empty()).then_some((other, paths)));
+        }
+        Ok(shared)
+    }
+}

@@ -1,0 +1,205 @@
+//! Moving the refs and index of one of the user's repositories, as one unit.
+
+use std::collections::HashSet;
+
+use kule_git::{Heads, Id, Lowering, Move, Objects, RefKind, Refs, Repository, Target, gather};
+use kule_tree::{Change, Clash, Edit, Saved, TreePath, View};
+use serde::{Deserialize, Serialize};
+
+use super::transfer::{Clashing, Fitted, Fitter, Transfer};
+use crate::{Result, Review};
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Unit {
+    pub dir: TreePath,
+    pub moves: Vec<Move>,
+    /// The checkouts as whoever made the moves had them.
+    pub heads: Heads,
+    /// New object files. They stay through an undo, since later commits may share them.
+    pub objects: Vec<Change>,
+    /// The commits that the moves gave to branches, and that no remote had.
+    pub unpushed: Vec<Id>,
+}
+
+impl Unit {
+    pub(super) fn of(repository: &Repository, review: &Review) -> Result<Self> {
+        let heads = Refs::read(&review.look.after.descend(&repository.dir)?)?.heads()?;
+        Ok(Self {
+            dir: repository.dir.clone(),
+            moves: repository.moves.clone(),
+            heads,
+            ..Self::default()
+        })
+    }
+
+    /// The commits that branches move from, and to.
+    fn branch_tips(&self) -> (Vec<Id>, Vec<Id>) {
+        let (mut from, mut to) = (Vec::new(), Vec::new());
+        for change in &self.moves {
+            if let Move::Ref { name, old, new } = change
+                && RefKind::of(name).0 == RefKind::Branch
+            {
+                from.extend(old.as_ref().and_then(Target::id));
+                to.extend(new.as_ref().and_then(Target::id));
+            }
+        }
+        (from, to)
+    }
+}
+
+impl Fitter<'_> {
+    pub(super) fn fit_unit(&self, unit: &Unit, fitted: &mut Fitted) -> Result<()> {
+        let target = self.folder.descend(&unit.dir)?;
+        let is_new = target.kind(b"HEAD")?.is_none();
+        let makes_it = unit.moves.iter().any(|change| matches!(change, Move::Ref { name, old: None, .. } if name.as_bytes() == b"HEAD"));
+        if is_new != makes_it {
+            fitted.clashes.push(Clashing::new(
+                &unit.dir,
+                if is_new {
+                    "the repository is gone"
+                } else {
+                    "your folder has a repository here too"
+                },
+            ));
+            return Ok(());
+        }
+        let open = |review: &Review| {
+            Objects::open(&review.look.after.descend(&unit.dir)?, &self.layout.real(&unit.dir))
+        };
+        let objects = self.task.map(open).transpose()?;
+        let may_advance =
+            |now, new| objects.as_ref().is_some_and(|objects| objects.contains(new, now));
+        let lowered =
+            Lowering { target: &target, blobs: self.contents.blobs, may_advance: &may_advance }
+                .lower(&unit.moves)?;
+        let refs = Refs::read(&target)?;
+        let obstacles = [
+            lowered.conflicts,
+            refs.obstacles(&unit.moves, &unit.heads)?,
+            self.left_behind(unit, &refs, objects.as_ref())?,
+        ]
+        .concat();
+        fitted.clashes.extend(obstacles.iter().map(|why| Clashing::new(&unit.dir, why)));
+        if self.is_trial || !obstacles.is_empty() {
+            return Ok(());
+        }
+
+        let mut done = Unit { moves: lowered.applied, ..unit.clone() };
+        if let Some(objects) = &objects {
+            done.objects = gather(objects, &done.moves, &target, self.contents.blobs)?;
+            done.unpushed = unpushed(&done, &refs, objects)?;
+        }
+        let written = self.reconcile(
+            &self
+                .new_objects(&done.objects)?
+                .into_iter()
+                .chain(lowered.changes.into_iter().map(Edit::from))
+                .collect::<Vec<_>>(),
+            Clash::Refuse,
+            fitted,
+        )?;
+        if is_new {
+            let tips = done.moves.iter().filter_map(|change| {
+                if let Move::Ref { new, .. } = change { new.as_ref()?.id() } else { None }
+            });
+            fitted.done.new_repositories.push((unit.dir.clone(), tips.collect()));
+        } else {
+            fitted.by_meaning.extend(written);
+            fitted.done.units.push(done);
+        }
+        Ok(())
+    }
+
+    /// An object that is there has the same content, however it was compressed.
+    pub(super) fn new_objects(&self, objects: &[Change]) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for object in objects {
+            if self.folder.descend(&object.path.parent())?.kind(object.path.name())?.is_none() {
+                edits.push(object.clone().into());
+            }
+        }
+        Ok(edits)
+    }
+
+    /// A task that switches branch must not take the user's checkout away from commits that it never saw.
+    fn left_behind(
+        &self,
+        unit: &Unit,
+        refs: &Refs,
+        objects: Option<&Objects>,
+    ) -> Result<Vec<String>> {
+        let (Some(review), Some(objects)) = (self.task, objects) else { return Ok(Vec::new()) };
+        let read = |tree: &View| Refs::read(&tree.descend(&unit.dir)?);
+        let (before, after) = (read(&review.look.before)?, read(&review.look.after)?);
+        let is_left = |head: &TreePath| match (refs.resolve(head), after.resolve(head)) {
+            (Some(now), new) => {
+                Some(now) != before.resolve(head)
+                    && !new.is_some_and(|new| objects.contains(new, now))
+            }
+            (None, _) => false,
+        };
+        let heads = unit.moves.iter().filter_map(|change| match change {
+            Move::Ref { name, .. } if RefKind::of(name).0 == RefKind::Head => Some(name),
+            _ => None,
+        });
+        Ok(heads
+            .filter(|head| is_left(head))
+            .map(|_| "the task switched branch, and your checkout has moved on since".to_owned())
+            .collect())
+    }
+
+    /// The transfer that takes `done` back, and what stands in the way of that in the user's repositories.
+    pub(super) fn reversed(&self, done: &Transfer) -> Result<(Transfer, Vec<Clashing>)> {
+        let mut clashes = Vec::new();
+        let mut back = Transfer {
+            edits: done.edits.iter().map(Edit::reversed).collect(),
+            guards: done.guards.clone(),
+            ..Transfer::default()
+        };
+        for unit in &done.units {
+            let target = self.folder.descend(&unit.dir)?;
+            let remotes = Refs::read(&target)?.tips(&["refs/remotes"], false)?;
+            if !unit.unpushed.is_empty() && !remotes.is_empty() {
+                let (from, to) = unit.branch_tips();
+                let still = Objects::open(&target, &self.layout.real(&unit.dir))?
+                    .commits(&to, &[from, remotes].concat())
+                    .unwrap_or_default();
+                let still: HashSet<Id> = still.iter().map(|commit| commit.id).collect();
+                let pushed = unit.unpushed.iter().find(|id| !still.contains(id));
+                clashes.extend(pushed.map(|id| {
+                    Clashing::new(&unit.dir, format!("commit {} has been pushed", id.short()))
+                }));
+            }
+            back.units.push(Unit {
+                dir: unit.dir.clone(),
+                moves: unit.moves.iter().map(Move::reversed).collect(),
+                heads: unit.heads.clone(),
+                ..Unit::default()
+            });
+        }
+        for (dir, tips) in &done.new_repositories {
+            if Refs::read(&self.folder.descend(dir)?)?
+                .tips(&["refs"], true)?
+                .iter()
+                .any(|tip| !tips.contains(tip))
+            {
+                clashes.push(Clashing::new(dir, "the repository has new commits"));
+            }
+            // Any `git status` rewrites the index.
+            for edit in back.edits.iter_mut().filter(|edit| edit.path == dir.join("index")) {
+                edit.from = self.folder.node_at(&edit.path)?.map(Saved::from);
+            }
+        }
+        Ok((back, clashes))
+    }
+}
+
+fn unpushed(unit: &Unit, refs: &Refs, objects: &Objects) -> Result<Vec<Id>> {
+    let fetched = unit.moves.iter().filter_map(|change| match change {
+        Move::Ref { name, new, .. } if RefKind::of(name).0 == RefKind::Remote => new.as_ref()?.id(),
+        _ => None,
+    });
+    let known: Vec<Id> =
+        refs.tips(&["refs/heads", "refs/remotes"], true)?.into_iter().chain(fetched).collect();
+    Ok(objects.commits(&unit.branch_tips().1, &known)?.iter().map(|commit| commit.id).collect())
+}

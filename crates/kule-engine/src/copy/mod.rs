@@ -1,0 +1,270 @@
+//! A task's copy on disk, and the lock under which it is read and written.
+
+mod backend;
+mod look;
+mod write;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::io;
+use std::os::unix::fs::PermissionsExt;
+
+use kule_git::{Layout, Restamper};
+use kule_keeper::Keeper;
+use kule_sandbox::{AbsPath, Identity, Layers, Site, Tree};
+use kule_tree::{
+    At, Change, Contents, Dir, Exclusions, Generation, Lock, Overrides, TreePath, View,
+};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::backend::Backend;
+pub(crate) use self::look::Look;
+pub(crate) use self::write::Pen;
+use crate::settings::CopySettings;
+use crate::store::unpack;
+use crate::task::Standing;
+use crate::trees::joined;
+use crate::{Engine, Error, Result, Task, shown};
+
+/// How a task's copy was made. It never changes.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Spec {
+    pub backend: Backend,
+    /// The workspace, and then a git folder that lies outside it.
+    pub folders: Vec<(AbsPath, Generation)>,
+    pub settings: CopySettings,
+}
+
+/// What a task's changes are measured from: its snapshot, but for these paths.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Base {
+    pub overrides: Overrides,
+    /// The commits whose changes it has taken in.
+    pub commits: BTreeSet<String>,
+}
+
+/// A task that no other command is committing, syncing, rewinding or removing.
+pub(crate) struct Held<'a> {
+    pub engine: &'a Engine,
+    pub task: &'a Task,
+    pub spec: Spec,
+    pub snapshot: View,
+    _locks: [Lock; 2],
+}
+
+impl Engine {
+    /// Locks a task, and first finishes what a crash left half done in it.
+    pub(crate) fn hold<'a>(&'a self, task: &'a Task) -> Result<Held<'a>> {
+        let open = || {
+            let locks = [
+                self.home.hold_off_gc()?,
+                Lock::exclusive(&self.home.task(&task.id).join("lock"))?,
+            ];
+            let spec: Spec = unpack(&task.spec)?;
+            let layers = spec
+                .folders
+                .iter()
+                .map(|(real, generation)| self.home.snapshots(real).view(generation, None));
+            io::Result::Ok(Held {
+                engine: self,
+                task,
+                snapshot: joined(layers.collect::<io::Result<Vec<_>>>()?),
+                spec,
+                _locks: locks,
+            })
+        };
+        let held = open().map_err(|error| self.unusable(task, error))?;
+        let standing = held.standing()?;
+        if let Some(step) = standing.rewinding {
+            self.front
+                .notice(&format!("finishing task {}'s interrupted rewind to step {step}", task.id));
+            held.rewind(step)?;
+        }
+        if standing.boot != self.user.boot {
+            held.check_after_restart()?;
+        }
+        Ok(held)
+    }
+
+    fn unusable(&self, task: &Task, error: io::Error) -> Error {
+        match error.kind() {
+            _ if matches!(self.store.task(&task.id), Ok(None)) => removed(task),
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory | io::ErrorKind::InvalidData => {
+                Error::new(
+                    format!("task {} is damaged: {error}", task.id),
+                    format!(
+                        "restore Kule's home from a backup, or remove the task with `kule rm --force {}`",
+                        task.id
+                    ),
+                )
+            }
+            _ => error.into(),
+        }
+    }
+
+    /// Makes a task's folders, with a copy that equals its snapshot.
+    pub(crate) fn lay_out(
+        &self,
+        folder: &AbsPath,
+        spec: &Spec,
+        top_modes: &[u32],
+    ) -> io::Result<()> {
+        fs::create_dir(folder).at(shown(folder))?;
+        fs::create_dir(folder.join("scaffold"))?;
+        for (number, ((real, generation), &mode)) in spec.folders.iter().zip(top_modes).enumerate()
+        {
+            let place = Places::of(folder, number);
+            fs::create_dir_all(place.files())?;
+            match spec.backend {
+                Backend::Overlay => {
+                    [place.work(), place.mount()].iter().try_for_each(fs::create_dir)?
+                }
+                Backend::Clone => self.home.snapshots(real).clone_into(
+                    generation,
+                    &Dir::open(&place.files())?,
+                    &place.0,
+                    &restamper(),
+                    self.front.progress(),
+                )?,
+            }
+            fs::set_permissions(place.files(), fs::Permissions::from_mode(mode | 0o700))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn keeper(&self, folder: AbsPath, spec: &Spec) -> Keeper {
+        let tree = |(number, (real, generation)): (usize, &(AbsPath, Generation))| {
+            let place = Places::of(&folder, number);
+            let lower = self
+                .home
+                .snapshots(real)
+                .paths(generation)
+                .iter()
+                .filter_map(AbsPath::new)
+                .collect();
+            place.tree(spec.backend, lower)
+        };
+        let trees = spec.folders.iter().enumerate().map(tree).collect();
+        Keeper {
+            site: Site { trees, scaffold: folder.join("scaffold") },
+            folder: folder.to_path_buf(),
+        }
+    }
+}
+
+impl Held<'_> {
+    pub fn folder(&self) -> AbsPath {
+        self.engine.home.task(&self.task.id)
+    }
+
+    pub fn standing(&self) -> Result<Standing> {
+        self.engine.store.standing(&self.task.id)?.ok_or_else(|| removed(self.task))
+    }
+
+    pub fn contents(&self) -> Contents<'_> {
+        Contents { blobs: &self.engine.home.blobs, snapshot: Some(&self.snapshot) }
+    }
+
+    /// The snapshot, but for these paths.
+    pub fn view(&self, overrides: &Overrides) -> View {
+        self.snapshot.with_overrides(overrides.clone(), &self.engine.home.blobs)
+    }
+
+    pub fn keeper(&self) -> Keeper {
+        self.engine.keeper(self.folder(), &self.spec)
+    }
+
+    /// Stores a base, and makes it the task's.
+    pub fn set_base(&self, base: &Base) -> Result<()> {
+        let store = &self.engine.store;
+        store.set_base(&self.task.id, Some(store.add_base(&self.task.id, base)?))
+    }
+}
+
+impl Spec {
+    pub fn layout(&self) -> Layout {
+        let mut folders = self.folders.iter().map(|(real, _)| real.to_path_buf());
+        Layout { workspace: folders.next().unwrap_or_default(), linked: folders.next() }
+    }
+
+    /// The paths of the workspace that are not in the copy, whatever the task puts there.
+    pub fn unseen(&self) -> Vec<TreePath> {
+        [&self.settings.skip[..], &self.settings.read_only].concat()
+    }
+}
+
+impl CopySettings {
+    /// What to leave out of the snapshot of one of a task's folders.
+    pub fn exclusions(&self, tree: usize) -> Exclusions {
+        if tree == 0 {
+            Exclusions { skip: self.skip.clone(), hollow: self.read_only.clone() }
+        } else {
+            Exclusions::default()
+        }
+    }
+}
+
+impl Base {
+    pub fn take_in<'a>(&mut self, changes: impl IntoIterator<Item = &'a Change>) {
+        apply(&mut self.overrides, changes);
+    }
+}
+
+pub(crate) fn apply<'a>(overrides: &mut Overrides, changes: impl IntoIterator<Item = &'a Change>) {
+    overrides.extend(changes.into_iter().map(|change| (change.path.clone(), change.after.clone())));
+}
+
+pub(crate) fn restamper() -> Restamper {
+    let Identity { uid, gid } = Identity::inside();
+    Restamper { uid, gid }
+}
+
+fn removed(task: &Task) -> Error {
+    Error::new(format!("task {} has been removed", task.id), "`kule list` shows the tasks")
+}
+
+/// The folders behind the copy of one of a task's folders.
+struct Places(AbsPath);
+
+impl Places {
+    fn of(task: &AbsPath, tree: usize) -> Self {
+        Self(task.join(if tree == 0 { "copy" } else { "git" }))
+    }
+
+    /// The overlay's upper layer, or the whole clone.
+    fn files(&self) -> AbsPath {
+        self.0.join("files")
+    }
+
+    fn work(&self) -> AbsPath {
+        self.0.join("work")
+    }
+
+    fn mount(&self) -> AbsPath {
+        self.0.join("mount")
+    }
+
+    fn rename_journal(&self) -> AbsPath {
+        self.0.join("renaming")
+    }
+
+    /// Opens the files even if the task has taken away the right to.
+    fn open(&self) -> io::Result<Dir> {
+        Dir::open(&self.0)?.lending().enter(b"files").at(shown(&self.files()))
+    }
+
+    fn tree(&self, backend: Backend, lower: Vec<AbsPath>) -> Tree {
+        match backend {
+            Backend::Overlay => Tree {
+                view: self.mount(),
+                overlay: Some(Layers {
+                    lower,
+                    upper: self.files(),
+                    work: self.work(),
+                    rename_journal: self.rename_journal(),
+                }),
+            },
+            Backend::Clone => Tree { view: self.files(), overlay: None },
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! Freeing what nothing needs. Large things go to the trash, which a process of its own empties.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::fs;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use kule_keeper::Keeper;
+use kule_tree::{
+    Change, Dir, Generation, Hash, Lock, Node, Progress, Snapshots, TreePath, remove_tree,
+};
+use serde::Serialize;
+
+use crate::copy::Spec;
+use crate::store::unpack;
+use crate::{Engine, Error, Front, Result, Task};
+
+/// In bytes.
+#[derive(Debug, Default, Serialize)]
+pub struct DiskUse {
+    pub snapshots: u64,
+    pub tasks: u64,
+    /// Steps, checkpoints and reviewed content.
+    pub saved: u64,
+    pub freed: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sweep {
+    /// Nothing is freed, and the trash is emptied.
+    Trash,
+    /// Layers that no task uses, but for each workspace's newest.
+    Layers,
+    /// Blobs too.
+    Everything,
+}
+
+pub(crate) const SWEEP: &str = "__sweep";
+const SWEEPS: [(&str, Sweep); 3] =
+    [("trash", Sweep::Trash), ("layers", Sweep::Layers), ("everything", Sweep::Everything)];
+
+impl Engine {
+    /// Frees all that can be, even the snapshots of workspaces that have no task.
+    pub fn gc(&self) -> Result<DiskUse> {
+        if !self.store.is_on_disk() {
+            return Ok(DiskUse::default());
+        }
+        let size = |name: &str| disk_use(&self.home.root.join(name));
+        let lock = match Lock::try_exclusive(&self.home.gc_lock())? {
+            Some(lock) => lock,
+            None => {
+                self.front.notice("waiting for other Kule commands to finish");
+                Lock::exclusive(&self.home.gc_lock())?
+            }
+        };
+        let (blobs, trash) = (size("blobs"), size("trash"));
+        self.free(Sweep::Everything, false)?;
+        let saved = size("blobs");
+        let freed = (blobs + size("trash")).saturating_sub(saved + trash);
+        drop(lock);
+        self.sweep_later(Sweep::Trash);
+        Ok(DiskUse { snapshots: size("snapshots"), tasks: size("tasks"), saved, freed })
+    }
+
+    /// If the process cannot start, the next sweep does its work.
+    pub(crate) fn sweep_later(&self, sweep: Sweep) {
+        // The process holds this lock from its start to its end, so that one can wait for it.
+        let Ok(busy) = Lock::shared(&self.home.root.join("locks/sweeping"))
+            .and_then(|lock| lock.file().try_clone())
+        else {
+            return;
+        };
+        let names = SWEEPS.iter().filter(|(_, known)| *known == sweep).map(|(name, _)| name);
+        let mut sweeper = Command::new("/proc/self/exe");
+        sweeper
+            .arg0("kule")
+            .arg(SWEEP)
+            .arg(&*self.home.root)
+            .args(names)
+            .env_clear()
+            .current_dir("/");
+        if let Ok(mut child) =
+            sweeper.stdin(busy).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+        {
+            let _ = std::thread::Builder::new().spawn(move || child.wait());
+        }
+    }
+
+    /// The caller holds the home's lock alone.
+    fn free(&self, sweep: Sweep, keep_newest: bool) -> Result<()> {
+        let tasks = self.store.tasks()?;
+        let mut pinned: HashMap<PathBuf, Vec<Generation>> = HashMap::new();
+        for task in &tasks {
+            for (real, generation) in
+                unpack::<Spec>(&task.spec).map_err(|error| blocked(task, error.into()))?.folders
+            {
+                pinned
+                    .entry(self.home.snapshots_folder(&real).to_path_buf())
+                    .or_default()
+                    .push(generation);
+            }
+        }
+        let ids: HashSet<OsString> = tasks.iter().map(|task| (&task.id).into()).collect();
+        for folder in fs::read_dir(self.home.task(""))? {
+            let folder = folder?;
+            if !ids.contains(&folder.file_name()) {
+                let _ = Keeper::stop(&folder.path());
+                self.home.discard(&folder.path())?;
+            }
+        }
+        for folder in fs::read_dir(self.home.root.join("snapshots"))? {
+            let folder = folder?.path();
+            match pinned.get(&folder) {
+                None if !keep_newest => self.home.discard(&folder)?,
+                pinned => Snapshots::new(folder).discard_unpinned(
+                    pinned.map_or(&[], Vec::as_slice),
+                    true,
+                    &self.home.trash(),
+                )?,
+            }
+        }
+        if sweep == Sweep::Everything {
+            self.home.blobs.retain(&self.needed_blobs(&tasks)?)?;
+        }
+        Ok(())
+    }
+
+    /// What is pending needs no blob: it is in the copy, and is stored again when it is next looked at.
+    fn needed_blobs(&self, tasks: &[Task]) -> Result<HashSet<Hash>> {
+        let mut needed = HashSet::new();
+        for task in tasks {
+            let read = || Ok((self.store.bases(&task.id)?, self.store.steps(&task.id)?));
+            let (bases, steps) = read().map_err(|error| blocked(task, error))?;
+            needed.extend(
+                bases
+                    .iter()
+                    .flat_map(|(_, base)| base.overrides.values().flatten())
+                    .filter_map(Node::hash),
+            );
+            needed.extend(steps.iter().flat_map(|step| hashes_in(&step.changes)));
+        }
+        self.store.each_record(|record| needed.extend(record.hashes()))?;
+        Ok(needed)
+    }
+
+    pub(crate) fn empty_trash(&self) -> io::Result<()> {
+        let trash = Dir::open(&self.home.trash())?;
+        trash.names()?.iter().map(|name| remove_tree(&trash, name)).fold(Ok(()), io::Result::and)
+    }
+}
+
+/// Is the process that sweeps.
+pub(crate) fn serve() -> Result<()> {
+    kule_sandbox::close_inherited()?;
+    let _ = rustix::process::setsid();
+    let (home, name) = (std::env::args_os().nth(2), std::env::args_os().nth(3).unwrap_or_default());
+    let engine = Engine::open_as_it_is(home.map(Into::into), Box::new(Nobody::default()))?;
+    let sweep =
+        SWEEPS.iter().find(|(known, _)| name == *known).map_or(Sweep::Trash, |(_, sweep)| *sweep);
+    if sweep != Sweep::Trash {
+        let _ = Lock::exclusive(&engine.home.gc_lock()).map(|_lock| engine.free(sweep, true));
+    }
+    let _ = rustix::process::nice(19);
+    let _alone = Lock::exclusive(&engine.home.root.join("locks/trash"))?;
+    Ok(engine.empty_trash()?)
+}
+
+pub(crate) fn hashes_in(changes: &[Change]) -> impl Iterator<Item = Hash> {
+    changes
+        .iter()
+        .flat_map(|change| [&change.before, &change.after])
+        .flatten()
+        .filter_map(Node::hash)
+}
+
+fn blocked(task: &Task, error: Error) -> Error {
+    Error::new(
+        format!("cannot tell what task {} needs, so nothing more was freed: {error}", task.id),
+        format!("remove it with `kule rm --force {}`", task.id),
+    )
+}
+
+/// A file with several names counts in equal shares.
+fn disk_use(folder: &Path) -> u64 {
+    let entries: Vec<fs::DirEntry> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    let size = |entry: &fs::DirEntry| {
+        Ok::<_, ()>(match entry.metadata() {
+            Ok(found) if found.is_dir() => found.blocks() * 512 + disk_use(&entry.path()),
+            Ok(found) => found.blocks() * 512 / found.nlink().max(1),
+            Err(_) => 0,
+        })
+    };
+    kule_tree::try_map(&entries, size).unwrap_or_default().iter().sum()
+}
+
+#[derive(Default)]
+struct Nobody(Progress);
+
+impl Front for Nobody {
+    fn notice(&self, _: &str) {}
+
+    fn keep_cache(&self, _: &TreePath, _: u64) -> Option<bool> {
+        None
+    }
+
+    fn progress(&self) -> &Progress {
+        &self.0
+    }
+}

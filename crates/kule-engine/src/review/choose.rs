@@ -1,0 +1,347 @@
+//! From what the user asked for, and may have, to the exact changes that go in.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kule_git::Repository;
+use kule_policy::Verdict;
+use kule_tree::{Change, Ignored, Node, TreePath};
+
+use super::{Effect, Review, Subject};
+use crate::commit::database_files;
+use crate::{Engine, Error, ErrorKind, Result, count};
+
+#[derive(Clone, Debug, Default)]
+pub struct Choice {
+    /// By the effects' numbers in the review.
+    pub picks: BTreeMap<usize, Pick>,
+    /// Also apply what asks, if it was shown or `reviewed` names it.
+    pub approve: bool,
+    /// Apply nothing unless the review has this digest.
+    pub reviewed: Option<String>,
+    /// The work goes on a branch, so no ref of the task is applied and none ties another to it.
+    pub for_branch: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pick {
+    Whole,
+    /// These hunks of a modified text, by their numbers in order.
+    Hunks(Vec<usize>),
+}
+
+/// Effects that the policy and the user have let through.
+pub struct Chosen<'a> {
+    pub review: &'a Review,
+    pub taken: Vec<&'a Effect>,
+    /// Picked, but denied or tied to something that is.
+    pub refused: Vec<&'a Effect>,
+    /// Of files, and of settings under `.git`. In path order.
+    pub(crate) changes: Vec<Change>,
+    /// Those whose refs and index go in.
+    pub(crate) repositories: Vec<&'a Repository>,
+    /// No file is taken only in part.
+    pub(crate) is_whole: bool,
+}
+
+impl Choice {
+    pub fn of(effects: impl IntoIterator<Item = usize>) -> Self {
+        Self {
+            picks: effects.into_iter().map(|number| (number, Pick::Whole)).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+impl Engine {
+    /// Fails as held unless all that is picked may go in.
+    pub fn choose<'a>(&self, review: &'a Review, choice: &Choice) -> Result<Chosen<'a>> {
+        let id = &review.task.id;
+        let held = |message: String, hint: String, effects: &[&Effect]| {
+            let line = |effect: &&Effect| {
+                format!("{:4}  {effect}  ({})", effect.verdict, effect.rules.join(", "))
+            };
+            Err(Error::new(message, hint)
+                .with_details(effects.iter().map(line))
+                .of_kind(ErrorKind::Held))
+        };
+        if choice
+            .reviewed
+            .as_ref()
+            .is_some_and(|digest| !digest.eq_ignore_ascii_case(review.digest()))
+        {
+            return held(
+                format!("task {id} has changed since that review, so nothing was applied"),
+                format!("look again with `kule diff {id}`"),
+                &[],
+            );
+        }
+        let chosen = review.chosen(choice)?;
+        let asking: Vec<&Effect> = chosen.asking().collect();
+        if !choice.approve && asking.len() + chosen.refused.len() > 0 {
+            let waiting = [asking, chosen.refused].concat();
+            let hint = format!(
+                "look with `kule diff {id}`; then `kule commit {id} --approve` applies all that is not denied"
+            );
+            return held(
+                format!(
+                    "the policy holds {}, so nothing was applied",
+                    count(waiting.len(), "effect")
+                ),
+                hint,
+                &waiting,
+            );
+        }
+        let mut unseen = Vec::new();
+        for effect in asking.into_iter().filter(|_| choice.reviewed.is_none()) {
+            if !self.store.has_mark(id, effect.mark()?)? {
+                unseen.push(effect);
+            }
+        }
+        if !unseen.is_empty() {
+            let message = format!(
+                "you have not been shown {} as it is now, so nothing was applied",
+                count(unseen.len(), "effect")
+            );
+            return held(
+                message,
+                format!("look with `kule diff {id}`, then approve again"),
+                &unseen,
+            );
+        }
+        if chosen.taken.is_empty() && !chosen.refused.is_empty() {
+            return held(
+                "all of it is denied, so nothing was applied".into(),
+                format!("throw it away with `kule rollback {id}`"),
+                &chosen.refused,
+            );
+        }
+        Ok(chosen)
+    }
+}
+
+impl<'a> Chosen<'a> {
+    /// Installed packages that stay in the task, though a manifest that names them goes in.
+    pub fn dependencies_left_behind(&self) -> Vec<Ignored> {
+        const INSTALLED: [&[u8]; 7] =
+            [b"node_modules", b".venv", b"venv", b"vendor", b".yarn", b"__pypackages__", b"Pods"];
+        let has_manifest = self.taken.iter().any(|effect| {
+            effect.rules.iter().any(|rule| rule == "manifests")
+                || effect.paths().any(|path| kule_manifest::is_known(path.name()))
+        });
+        self.review
+            .ignored()
+            .iter()
+            .filter(|ignored| has_manifest && INSTALLED.contains(&ignored.path.name()))
+            .cloned()
+            .collect()
+    }
+
+    /// What goes in only with the user's approval.
+    pub fn asking(&self) -> impl Iterator<Item = &'a Effect> {
+        let is_asked_for = |effect: &Effect| match &effect.subject {
+            Subject::File(difference) => self.review.is_included(&difference.path),
+            Subject::Git(_) => false,
+        };
+        self.taken
+            .iter()
+            .copied()
+            .filter(move |effect| effect.verdict == Verdict::Ask && !is_asked_for(effect))
+    }
+}
+
+impl Review {
+    /// What would go in if the user approved.
+    pub fn chosen(&self, Choice { picks, for_branch, .. }: &Choice) -> Result<Chosen<'_>> {
+        let mut ties = Ties::new(self);
+        ties.units.retain(|_, _| !for_branch);
+        let mut picked: BTreeSet<usize> = picks
+            .keys()
+            .copied()
+            .filter(|&number| {
+                self.effects
+                    .get(number)
+                    .is_some_and(|effect| !for_branch || self.fits_on_branch(effect))
+            })
+            .collect();
+        let (mut next, mut needed_by) =
+            (Vec::from_iter(picked.clone()), BTreeMap::<usize, Vec<usize>>::new());
+        while let Some(number) = next.pop() {
+            for needed in ties.needs(number) {
+                needed_by.entry(needed).or_default().push(number);
+                next.extend(picked.insert(needed).then_some(needed));
+            }
+        }
+        let mut refused: BTreeSet<usize> = picked
+            .iter()
+            .copied()
+            .filter(|&number| self.effects[number].verdict == Verdict::Deny)
+            .collect();
+        next.extend(&refused);
+        while let Some(number) = next.pop() {
+            next.extend(
+                needed_by
+                    .remove(&number)
+                    .into_iter()
+                    .flatten()
+                    .filter(|&dependent| refused.insert(dependent)),
+            );
+        }
+
+        let mut chosen = Chosen {
+            review: self,
+            taken: Vec::new(),
+            refused: refused.iter().map(|&number| &self.effects[number]).collect(),
+            changes: Vec::new(),
+            repositories: Vec::new(),
+            is_whole: picks.values().all(|pick| *pick == Pick::Whole),
+        };
+        let mut units = BTreeSet::new();
+        for &number in picked.difference(&refused) {
+            let effect = &self.effects[number];
+            chosen.taken.push(effect);
+            match (effect.difference(), picks.get(&number), &effect.subject) {
+                (Some(difference), Some(Pick::Hunks(hunks)), _) => {
+                    chosen.changes.push(self.part_of(difference, hunks)?)
+                }
+                (Some(difference), ..) => chosen.changes.extend(difference.changes()),
+                (None, _, Subject::Git(git)) => units.extend([&git.repository]),
+                (None, ..) => {}
+            }
+        }
+        chosen.repositories = self
+            .look
+            .meaning
+            .repositories
+            .iter()
+            .filter(|repository| units.contains(&repository.dir))
+            .collect();
+        self.add_implied_folders(&mut chosen.changes, &ties);
+        Ok(chosen)
+    }
+
+    fn part_of(&self, difference: &kule_tree::Difference, numbers: &[usize]) -> Result<Change> {
+        let indivisible = || {
+            Error::new(
+                format!("{} cannot be committed in parts", difference.path),
+                "commit all of it, or none",
+            )
+        };
+        let mode = difference
+            .after
+            .as_ref()
+            .and_then(Node::mode)
+            .filter(|_| difference.is_edit_of_file())
+            .ok_or_else(indivisible)?;
+        let (old, new) = self.texts(difference)?.ok_or_else(indivisible)?;
+        let hunks = old.hunks(&new);
+        let text = old.with_hunks(
+            hunks
+                .iter()
+                .enumerate()
+                .filter(|(number, _)| numbers.contains(number))
+                .map(|(_, hunk)| hunk),
+        );
+        Ok(Change {
+            path: difference.path.clone(),
+            before: difference.before.clone(),
+            after: Some(self.blobs.put_file(&text.0, mode)?),
+        })
+    }
+
+    /// A new folder comes with its first file, and a removed one goes with its last.
+    fn add_implied_folders(&self, changes: &mut Vec<Change>, ties: &Ties<'_>) {
+        let taken: BTreeSet<TreePath> = changes.iter().map(|change| change.path.clone()).collect();
+        let left: BTreeSet<TreePath> = ties
+            .by_path
+            .keys()
+            .filter(|path| !taken.contains(path))
+            .map(|&path| path.clone())
+            .collect();
+        let holds = |paths: &BTreeSet<TreePath>, folder: &TreePath| {
+            paths.range(folder..).next().is_some_and(|path| path.starts_with(folder))
+        };
+        let implied = self
+            .look
+            .meaning
+            .files
+            .iter()
+            .filter(|change| !ties.by_path.contains_key(&change.path));
+        changes.extend(
+            implied
+                .filter(|folder| {
+                    holds(&taken, &folder.path)
+                        && (folder.after.is_some() || !holds(&left, &folder.path))
+                })
+                .cloned(),
+        );
+        changes.sort_by(|one, other| one.path.cmp(&other.path));
+    }
+}
+
+/// Which effects make no sense without which.
+struct Ties<'a> {
+    review: &'a Review,
+    by_path: BTreeMap<&'a TreePath, usize>,
+    /// The effects on each repository's refs and index.
+    units: BTreeMap<&'a TreePath, Vec<usize>>,
+}
+
+impl<'a> Ties<'a> {
+    fn new(review: &'a Review) -> Self {
+        let mut ties = Self { review, by_path: BTreeMap::new(), units: BTreeMap::new() };
+        for (number, effect) in review.effects.iter().enumerate() {
+            ties.by_path.extend(effect.paths().map(|path| (path, number)));
+            if let Subject::Git(git) = &effect.subject
+                && git.in_unit
+            {
+                ties.units.entry(&git.repository).or_default().push(number);
+            }
+        }
+        ties
+    }
+
+    fn needs(&self, number: usize) -> Vec<usize> {
+        let effect = &self.review.effects[number];
+        let is_folder = |node: &Option<Node>| node.as_ref().is_some_and(Node::is_folder);
+        let mut needs = Vec::new();
+        if let Subject::Git(git) = &effect.subject
+            && let Some(unit) = self.units.get(&git.repository)
+        {
+            // A ring ties a unit together. The settings of a new repository are nothing without its refs.
+            let is_new = || {
+                self.review
+                    .look
+                    .before
+                    .descend(&git.repository)
+                    .and_then(|dir| dir.kind(b"HEAD"))
+                    .is_ok_and(|head| head.is_none())
+            };
+            if git.in_unit || is_new() {
+                needs.push(unit[unit.partition_point(|&other| other <= number) % unit.len()]);
+            }
+        }
+        let Some(difference) = effect.difference() else { return needs };
+        let makes_folder = |other: &usize| {
+            self.review.effects[*other].difference().is_some_and(|other| !is_folder(&other.before))
+        };
+        needs.extend(
+            difference
+                .path
+                .ancestors()
+                .filter_map(|folder| self.by_path.get(&folder).copied())
+                .filter(makes_folder),
+        );
+        if is_folder(&difference.before) && !is_folder(&difference.after) {
+            needs.extend(
+                self.by_path
+                    .range::<TreePath, _>(&difference.path..)
+                    .take_while(|(path, _)| path.starts_with(&difference.path))
+                    .map(|(_, other)| *other),
+            );
+        }
+        needs.extend(
+            database_files(&difference.path).iter().filter_map(|path| self.by_path.get(path)),
+        );
+        needs
+    }
+}

@@ -1,0 +1,109 @@
+//! Effects on files and folders.
+
+use kule_policy::{Judgement, Verdict};
+use kule_tree::{Change, Difference, Kind, Node, escape, find_moves, try_map};
+
+use super::{Effect, Review, Subject};
+use crate::Result;
+use crate::steps::is_implied;
+
+impl Review {
+    pub(super) fn file_effects(&mut self) -> Result<Vec<Effect>> {
+        let changes = &self.look.meaning.files;
+        let mut shown = Vec::new();
+        for (at, change) in changes.iter().enumerate() {
+            // A folder that comes or goes with its files is not worth a line, unless it is refused itself.
+            if !is_implied(changes, at) || self.judge_change(change, None)?.verdict == Verdict::Deny
+            {
+                shown.push(change.clone());
+            }
+        }
+        let differences = find_moves(shown);
+        let is_lost = |difference: &&Difference| {
+            difference.before.as_ref().is_some_and(|old| !old.is_folder())
+                && difference.after.is_none()
+        };
+        self.judge.context.deleted_files =
+            differences.iter().filter(is_lost).filter(|lost| !self.is_included(&lost.path)).count()
+                as u64;
+        try_map(&differences, |difference| self.file_effect(difference))
+    }
+
+    fn file_effect(&self, difference: &Difference) -> Result<Effect> {
+        let judgements = difference
+            .changes()
+            .iter()
+            .map(|change| self.judge_change(change, difference.before.as_ref()))
+            .collect::<Result<Vec<_>>>()?;
+        let judgement = judgements
+            .into_iter()
+            .fold(Judgement { verdict: Verdict::Pass, rules: Vec::new() }, Judgement::and);
+        Ok(Effect::new(Subject::File(difference.clone()), judgement, self.notes(difference)?))
+    }
+
+    fn judge_change(&self, change: &Change, origin: Option<&Node>) -> Result<Judgement> {
+        let has_setgid = |mode: u32| mode & 0o2000 != 0;
+        let inherits = match &change.after {
+            Some(Node::Folder { mode }) if has_setgid(*mode) && change.path.parent().is_root() => {
+                self.workspace()
+                    .metadata()
+                    .is_ok_and(|top| has_setgid(std::os::unix::fs::MetadataExt::mode(&top)))
+            }
+            Some(Node::Folder { mode }) if has_setgid(*mode) => self
+                .look
+                .after
+                .node_at(&change.path.parent())?
+                .and_then(|parent| parent.mode())
+                .is_some_and(has_setgid),
+            _ => false,
+        };
+        self.judge.file(change, origin.filter(|_| change.before.is_none()), inherits)
+    }
+
+    /// What a diff of the content would not show, or would bury.
+    pub(super) fn notes(&self, difference: &Difference) -> Result<Vec<String>> {
+        let mut notes = Vec::new();
+        match (&difference.before, &difference.after) {
+            (Some(old), Some(new)) if old.kind() != new.kind() => {
+                notes.push(format!("was a {}, is now a {}", noun(old), noun(new)))
+            }
+            (None, Some(new @ Node::Special { .. })) => notes.push(format!("a {}", noun(new))),
+            (Some(old), Some(new)) if old.mode() != new.mode() => notes.push(format!(
+                "mode {:o} → {:o}",
+                old.mode().unwrap_or(0),
+                new.mode().unwrap_or(0)
+            )),
+            (None, Some(Node::File { mode, .. })) if mode & 0o7111 != 0 => {
+                notes.push(format!("mode {mode:o}"))
+            }
+            _ => {}
+        }
+        if let Some(Node::Symlink { target }) = &difference.after {
+            notes.push(format!("points to {}", escape(target)));
+        }
+        let is_manifest =
+            kule_manifest::is_known(difference.path.name()) && !self.is_included(&difference.path);
+        if is_manifest
+            && difference.from.is_none()
+            && let Some((before, after)) = self.texts(difference)?
+        {
+            notes.extend(
+                kule_manifest::summarise(difference.path.name(), &before.0, &after.0)
+                    .iter()
+                    .map(escape),
+            );
+        }
+        Ok(notes)
+    }
+}
+
+fn noun(node: &Node) -> &'static str {
+    match node.kind() {
+        Kind::File => "file",
+        Kind::Folder => "folder",
+        Kind::Symlink => "link",
+        Kind::Fifo => "FIFO",
+        Kind::Socket => "socket",
+        Kind::Device | Kind::Whiteout => "device",
+    }
+}

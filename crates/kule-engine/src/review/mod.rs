@@ -1,0 +1,214 @@
+//! What a task really changed, with the policy's verdict on each effect.
+
+mod choose;
+mod effect;
+mod files;
+mod git;
+mod judge;
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::Path;
+
+use kule_git::Layout;
+use kule_policy::Verdict;
+use kule_tree::{Blobs, Contents, Difference, Ignored, Lock, Text, TreePath, View};
+
+pub use self::choose::{Choice, Chosen, Pick};
+pub use self::effect::{Effect, GitEffect, Subject};
+pub(crate) use self::judge::Judge;
+use crate::copy::{Held, Look};
+use crate::store::Durability;
+use crate::{Engine, Error, Result, Step, Task};
+
+/// A task's effects at one moment. It stays as it is while the task goes on, and a commit applies just these bytes.
+pub struct Review {
+    pub task: Task,
+    /// Files in path order, and then git.
+    pub effects: Vec<Effect>,
+    pub(crate) look: Look,
+    pub(crate) layout: Layout,
+    /// Ignored paths that the user asked for, which approves what is in them.
+    pub included: Vec<Ignored>,
+    judge: Judge,
+    snapshot: View,
+    blobs: Blobs,
+    _held_off: Lock,
+}
+
+impl Engine {
+    pub fn review(&self, task: &Task) -> Result<Review> {
+        let held = self.hold(task)?;
+        held.review(held.look()?, Vec::new())
+    }
+
+    /// Saves a step if the copy has changed, and reviews it, in one look.
+    pub fn review_after(&self, task: &Task, label: &str) -> Result<(Review, Option<Step>)> {
+        let held = self.hold(task)?;
+        let look = held.look()?;
+        let step = held.save_step(&look, label, Durability::Relaxed)?;
+        Ok((held.review(look, Vec::new())?, step))
+    }
+
+    /// A review that has the ignored changes at or under `paths` too, or all of them.
+    pub fn review_with_ignored(&self, task: &Task, paths: &[TreePath]) -> Result<Review> {
+        let held = self.hold(task)?;
+        let (unseen, mut included) = (held.spec.unseen(), Vec::new());
+        for ignored in
+            held.look()?.ignored.into_iter().filter(|ignored| !unseen.contains(&ignored.path))
+        {
+            if paths.is_empty() || paths.iter().any(|path| ignored.path.starts_with(path)) {
+                included.push(ignored);
+            } else {
+                included.extend(
+                    paths
+                        .iter()
+                        .filter(|path| path.starts_with(&ignored.path))
+                        .map(|path| Ignored { path: path.clone(), ..ignored }),
+                );
+            }
+        }
+        let tops: Vec<TreePath> = included.iter().map(|ignored| ignored.path.clone()).collect();
+        held.review(held.look_including(&tops)?, included)
+    }
+
+    /// Notes that the user has seen these effects, so that `--approve` covers them as they are now.
+    pub fn mark_shown<'a>(
+        &self,
+        review: &Review,
+        effects: impl IntoIterator<Item = &'a Effect>,
+    ) -> Result<()> {
+        let asking = effects.into_iter().filter(|effect| effect.verdict == Verdict::Ask);
+        self.store.add_marks(
+            &review.task.id,
+            &asking.map(Effect::mark).collect::<std::io::Result<Vec<_>>>()?,
+        )
+    }
+}
+
+impl Held<'_> {
+    fn review(&self, look: Look, included: Vec<Ignored>) -> Result<Review> {
+        let layout = self.spec.layout();
+        let mut review = Review {
+            task: self.task.clone(),
+            effects: Vec::new(),
+            judge: self.engine.judge(&layout, self.task.allow)?,
+            look,
+            layout,
+            included,
+            snapshot: self.snapshot.clone(),
+            blobs: self.engine.home.blobs.clone(),
+            _held_off: self.engine.home.hold_off_gc()?,
+        };
+        review.effects = review.file_effects()?;
+        for number in 0..review.look.meaning.repositories.len() {
+            review.effects.extend(review.git_effects(number)?);
+        }
+        Ok(review)
+    }
+}
+
+impl Review {
+    /// Names exactly these effects and their content.
+    pub fn digest(&self) -> &str {
+        &self.look.digest
+    }
+
+    /// The strictest verdict.
+    pub fn verdict(&self) -> Verdict {
+        self.effects.iter().map(|effect| effect.verdict).max().unwrap_or(Verdict::Pass)
+    }
+
+    pub fn ignored(&self) -> &[Ignored] {
+        &self.look.ignored
+    }
+
+    /// Why a rule gives its verdict.
+    pub fn reason(&self, rule: &str) -> Option<&str> {
+        if rule == git::UNREADABLE {
+            Some("Kule cannot apply it, so it stays in the task.")
+        } else {
+            self.judge.policy.reason(rule)
+        }
+    }
+
+    /// The numbers of the effects at or under `paths`, or of all if there are none.
+    pub fn select(&self, paths: &[TreePath]) -> Result<BTreeSet<usize>> {
+        let mut selected =
+            BTreeSet::from_iter(0..if paths.is_empty() { self.effects.len() } else { 0 });
+        for path in paths {
+            let mut named = self
+                .effects
+                .iter()
+                .enumerate()
+                .filter(|(_, effect)| effect.is_under(path))
+                .peekable();
+            named.peek().ok_or_else(|| unmatched(path, &self.task, self.ignored()))?;
+            selected.extend(named.map(|(number, _)| number));
+        }
+        Ok(selected)
+    }
+
+    /// Both sides of a difference, unless one is binary or too large.
+    pub fn texts(&self, difference: &Difference) -> Result<Option<(Text, Text)>> {
+        let before = Text::of(
+            self.contents(),
+            difference.from.as_ref().unwrap_or(&difference.path),
+            difference.before.as_ref(),
+        )?;
+        Ok(before.zip(Text::of(self.contents(), &difference.path, difference.after.as_ref())?))
+    }
+
+    /// Writes a patch that `git apply` takes.
+    pub fn write_patch<'a>(
+        &self,
+        differences: impl IntoIterator<Item = &'a Difference>,
+        out: &mut dyn Write,
+    ) -> std::io::Result<()> {
+        kule_git::write_patch(
+            differences,
+            self.contents(),
+            &self.look.before.descend(&self.layout.main_dir())?,
+            out,
+        )
+    }
+
+    /// Whether a path went from ignored to reviewed because the user asked.
+    pub fn is_included(&self, path: &TreePath) -> bool {
+        self.included.iter().any(|ignored| path.starts_with(&ignored.path))
+    }
+
+    pub(crate) fn contents(&self) -> Contents<'_> {
+        Contents { blobs: &self.blobs, snapshot: Some(&self.snapshot) }
+    }
+
+    pub fn workspace(&self) -> &Path {
+        &self.task.workspace
+    }
+}
+
+/// Whether `paths` name a repository as a whole. The workspace's own is named only by `.git`,
+/// so that `.` means its files.
+pub(crate) fn covers_repository(paths: &[TreePath], dir: &TreePath) -> bool {
+    let is_linked = |path: &TreePath| {
+        path.as_bytes() == b".git" && dir.as_bytes() == kule_git::LINKED.as_bytes()
+    };
+    let is_own =
+        dir.components().next().is_some_and(|top| kule_git::is_in_git(&TreePath::root().join(top)));
+    paths
+        .iter()
+        .any(|path| is_linked(path) || (dir.starts_with(path) && !(path.is_root() && is_own)))
+}
+
+pub(crate) fn unmatched(path: &TreePath, task: &Task, ignored: &[Ignored]) -> Error {
+    if ignored.iter().any(|ignored| path.starts_with(&ignored.path)) {
+        return Error::new(
+            format!("{path} is ignored, so it stays in task {}", task.id),
+            format!("`kule commit {} --include-ignored -- {path}` applies it", task.id),
+        );
+    }
+    Error::new(
+        format!("task {} has no change at {path}", task.id),
+        format!("`kule status {}` lists its changes", task.id),
+    )
+}

@@ -1,0 +1,110 @@
+-- Times are seconds since 1970. A column marked "packed" holds a value in postcard's encoding.
+
+CREATE TABLE tasks (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    name TEXT,
+    workspace BLOB NOT NULL,
+    created INTEGER NOT NULL,
+    spec BLOB NOT NULL,              -- packed: the copy's backend, generations and settings
+    allow_git INTEGER NOT NULL DEFAULT 0,
+    allow_ci INTEGER NOT NULL DEFAULT 0,
+    base INTEGER,                    -- NULL is the snapshot itself
+    boot TEXT NOT NULL,              -- the boot in which the copy was last checked
+    rewinding INTEGER,               -- the step to which the copy is being restored
+    delivered TEXT,                  -- the digest of work that went to a branch
+    UNIQUE (workspace, name)
+);
+
+-- What a task had pending when it was last looked at. A run or a write removes its row.
+CREATE TABLE pending (
+    task TEXT PRIMARY KEY REFERENCES tasks (id) ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    files INTEGER NOT NULL,
+    git INTEGER NOT NULL,
+    paths BLOB NOT NULL              -- packed
+);
+
+CREATE TABLE bases (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    base BLOB NOT NULL               -- packed
+);
+CREATE INDEX bases_by_task ON bases (task);
+
+CREATE TABLE steps (
+    task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    git INTEGER NOT NULL,
+    base INTEGER,
+    changes BLOB NOT NULL,           -- packed: from the step before
+    PRIMARY KEY (task, number)
+);
+
+-- The sum of a task's steps, so that a new one need not read them all.
+CREATE TABLE stepped (
+    task TEXT PRIMARY KEY REFERENCES tasks (id) ON DELETE CASCADE,
+    state BLOB NOT NULL              -- packed
+);
+
+-- Hashes of what holds for a task: effects that were shown, and index files that mean the same.
+CREATE TABLE marks (
+    task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    mark BLOB NOT NULL,
+    PRIMARY KEY (task, mark)
+) WITHOUT ROWID;
+
+CREATE TABLE timeline (
+    number INTEGER PRIMARY KEY,
+    task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    time INTEGER NOT NULL,
+    happening TEXT NOT NULL          -- JSON
+);
+CREATE INDEX timeline_by_task ON timeline (task);
+
+CREATE TABLE events (
+    task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    event TEXT NOT NULL,             -- JSON
+    PRIMARY KEY (task, number)
+);
+
+-- A commit outlives its task.
+CREATE TABLE commits (
+    id TEXT PRIMARY KEY,
+    task TEXT NOT NULL,
+    workspace BLOB NOT NULL,
+    turn INTEGER NOT NULL UNIQUE,    -- orders commits by when they were last applied or undone
+    undone INTEGER NOT NULL,
+    record BLOB NOT NULL             -- packed
+);
+CREATE INDEX commits_by_workspace ON commits (workspace, undone, turn);
+CREATE INDEX commits_by_task ON commits (task, undone, turn);
+
+-- A change to a workspace that is under way.
+CREATE TABLE journals (
+    workspace BLOB PRIMARY KEY,
+    applied INTEGER NOT NULL,
+    journal BLOB NOT NULL            -- packed
+);
+
+CREATE TABLE rules (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    workspace BLOB,                  -- NULL is everywhere
+    allowance TEXT NOT NULL          -- JSON
+);
+
+CREATE TABLE history (
+    number INTEGER PRIMARY KEY,
+    entry TEXT NOT NULL,             -- JSON, signed as it is stored
+    signature BLOB NOT NULL
+);
+
+-- Small things that Kule found out or was told once.
+CREATE TABLE facts (
+    key TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) WITHOUT ROWID;

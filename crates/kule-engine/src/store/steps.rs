@@ -1,0 +1,73 @@
+//! Bases and steps.
+
+use kule_tree::Overrides;
+
+use super::values::packed;
+use super::{Store, pack};
+use crate::copy::Base;
+use crate::{Result, Step};
+
+impl Store {
+    pub fn base(&self, id: Option<i64>) -> Result<Base> {
+        let Some(id) = id else { return Ok(Base::default()) };
+        Ok(self
+            .one("SELECT base FROM bases WHERE id = ?", [id], |row| packed(row, 0))?
+            .ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    pub fn bases(&self, task: &str) -> Result<Vec<(i64, Base)>> {
+        self.all("SELECT id, base FROM bases WHERE task = ?", [task], |row| {
+            Ok((row.get(0)?, packed(row, 1)?))
+        })
+    }
+
+    pub fn add_base(&self, task: &str, base: &Base) -> Result<i64> {
+        self.execute("INSERT INTO bases (task, base) VALUES (?, ?)", (task, pack(base)?))?;
+        Ok(self.db.last_insert_rowid())
+    }
+
+    /// Gives a task another base, and drops its old one unless a step has it.
+    pub fn set_base(&self, task: &str, base: Option<i64>) -> Result<()> {
+        self.execute("UPDATE tasks SET base = ? WHERE id = ?", (base, task))?;
+        self.execute("DELETE FROM bases WHERE task = ?1 AND id IS NOT ?2 AND id NOT IN (SELECT base FROM steps WHERE task = ?1 AND base NOT NULL)", (task, base))?;
+        self.forget_pending(task)
+    }
+
+    /// Replaces a base wherever the task uses it. The new one has a new id, so a review of the old one is seen to be stale.
+    pub fn replace_base(&self, task: &str, old: i64, base: &Base) -> Result<()> {
+        let new = self.add_base(task, base)?;
+        self.execute("UPDATE steps SET base = ? WHERE task = ? AND base = ?", (new, task, old))?;
+        self.execute("UPDATE tasks SET base = ? WHERE id = ? AND base = ?", (new, task, old))?;
+        self.execute("DELETE FROM bases WHERE id = ?", [old])?;
+        self.forget_pending(task)
+    }
+
+    pub fn steps(&self, task: &str) -> Result<Vec<Step>> {
+        self.all("SELECT number, time, label, git, base, changes FROM steps WHERE task = ? ORDER BY number", [task], |row| {
+            Ok(Step { number: row.get(0)?, time: row.get(1)?, label: row.get(2)?, git: row.get(3)?, base: row.get(4)?, changes: packed(row, 5)? })
+        })
+    }
+
+    pub fn last_step(&self, task: &str) -> Result<u32> {
+        Ok(self
+            .one("SELECT number FROM steps WHERE task = ? ORDER BY number DESC", [task], |row| {
+                row.get(0)
+            })?
+            .unwrap_or(0))
+    }
+
+    /// The copy at the task's last step.
+    pub fn stepped(&self, task: &str) -> Result<Overrides> {
+        Ok(self
+            .one("SELECT state FROM stepped WHERE task = ?", [task], |row| packed(row, 0))?
+            .unwrap_or_default())
+    }
+
+    pub fn add_step(&self, task: &str, step: &Step, state: &Overrides) -> Result<()> {
+        self.execute(
+            "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (task, step.number, step.time, &step.label, step.git, step.base, pack(&step.changes)?),
+        )?;
+        self.execute("REPLACE INTO stepped VALUES (?, ?)", (task, pack(state)?))
+    }
+}

@@ -1,0 +1,232 @@
+//! Bringing the folder's newer changes into a task.
+
+use std::collections::BTreeSet;
+
+use kule_git::{Ignores, Lowering, Move, Repository, is_in_git};
+use kule_tree::{
+    Candidates, Change, Clash, Edit, Hashes, Ignored, Listing, Node, Scan, TreePath, View, escape,
+    scan,
+};
+
+use crate::commit::{database_files, guards};
+use crate::copy::{Held, Look, Pen};
+use crate::steps::named_paths;
+use crate::store::Durability;
+use crate::trees::{Trees, top_of};
+use crate::{Clashing, Engine, Happening, Result, Task};
+
+/// Which side to keep of a file that cannot be merged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Prefer {
+    Task,
+    Folder,
+}
+
+#[derive(Debug, Default)]
+pub struct Synced {
+    /// The paths whose changes the task now has.
+    pub paths: Vec<TreePath>,
+    /// Those of them that hold conflict markers.
+    pub marked: Vec<TreePath>,
+    /// Changed on both sides in a way that markers cannot show, and left as they were.
+    pub unresolved: Vec<Clashing>,
+    /// Changed in the folder, and left there.
+    pub ignored: Vec<Ignored>,
+    pub git: bool,
+    /// What is left to do in the task's repositories. Safe to print.
+    pub notes: Vec<String>,
+}
+
+/// What a sync writes in the copy, and what the base then takes in.
+#[derive(Default)]
+struct Intake {
+    edits: Vec<Edit>,
+    base: Vec<Change>,
+}
+
+impl Engine {
+    pub fn sync(&self, task: &Task, prefer: Option<Prefer>) -> Result<Synced> {
+        let held = self.hold(task)?;
+        let pen = held.pen()?;
+        let look = held.look()?;
+        let _between_commits = self.between_commits(&task.workspace)?;
+        let trees = Trees::of_user(&held.spec.layout())?;
+        let folder = trees.view(View::workspace);
+        let Scan { changes, ignored } = held.scan_folder(&trees, &folder, &look)?;
+        let meaning = held.meaning(&look.before, &folder, changes)?;
+
+        let (mut synced, mut intake) = (Synced { ignored, ..Synced::default() }, Intake::default());
+        let settings = meaning
+            .repositories
+            .iter()
+            .flat_map(|repository| &repository.files)
+            .map(|(_, change)| change.clone());
+        let mut files: Vec<Change> = settings.chain(meaning.files).collect();
+        files.sort_by(|one, other| one.path.cmp(&other.path));
+        held.sync_files(&pen, &look, files, prefer, &mut intake, &mut synced)?;
+        for repository in meaning.repositories.iter().filter(|repository| repository.has_effects())
+        {
+            held.sync_repository(&pen, &look, repository, &mut intake, &mut synced)?;
+        }
+        if intake.base.is_empty() {
+            return Ok(synced);
+        }
+        held.save_for_good(&look)?;
+        self.home
+            .blobs
+            .persist(intake.base.iter().filter_map(|change| change.after.as_ref()?.hash()))?;
+        // The copy goes first. A crash then leaves the folder's own changes pending, which is harmless;
+        // the other order would leave their reverse.
+        pen.write(intake.edits)?;
+
+        let mut base = look.base;
+        base.take_in(&intake.base);
+        self.store.transaction(Durability::Durable, || {
+            held.set_base(&base)?;
+            self.store.note(&task.id, &Happening::Sync { files: synced.paths.len() })
+        })?;
+        held.save_step(&held.look()?, "sync", Durability::Durable)?;
+        Ok(synced)
+    }
+}
+
+impl Held<'_> {
+    /// How the user's folder differs from the base.
+    fn scan_folder(&self, trees: &Trees, folder: &View, look: &Look) -> Result<Scan> {
+        let (mut listing, mut unseen) = (Listing::default(), self.spec.unseen());
+        for (tree, ((real, generation), top)) in self.spec.folders.iter().zip(&trees.0).enumerate()
+        {
+            let left_out = self.engine.home.snapshots(real).list_changed(
+                generation,
+                top,
+                &self.spec.settings.exclusions(tree),
+                listing.add(&top_of(tree)),
+            )?;
+            unseen.extend(left_out.iter().map(|left| top_of(tree).join(left.path.as_bytes())));
+        }
+        let layout = self.spec.layout();
+        let scope =
+            Ignores::new(&layout, &look.before, folder, &look.config.excludes, &unseen, &[]);
+        let mut found = scan(
+            &look.before,
+            folder,
+            Candidates::Listed(&listing),
+            &scope,
+            &self.engine.home.blobs,
+            &Hashes::default(),
+        )?;
+        found.ignored.retain(|ignored| !unseen.contains(&ignored.path));
+        Ok(found)
+    }
+
+    fn sync_files(
+        &self,
+        pen: &Pen<'_>,
+        look: &Look,
+        mut changes: Vec<Change>,
+        prefer: Option<Prefer>,
+        intake: &mut Intake,
+        synced: &mut Synced,
+    ) -> Result<()> {
+        let edits =
+            |changes: &[Change]| changes.iter().cloned().map(Edit::from).collect::<Vec<_>>();
+        let mut stuck: BTreeSet<TreePath> = pen.conflicts(&edits(&changes), Clash::Mark)?;
+        let guards = guards(&changes, &look.before, self.contents())?;
+        for (path, expected) in &guards {
+            stuck.extend((pen.view.node_at(path)? != *expected).then(|| path.clone()));
+        }
+        // A database is stuck as a whole, and a folder with all that is in it.
+        let stuck_files: BTreeSet<TreePath> = stuck.iter().flat_map(database_files).collect();
+        let is_stuck = |path: &TreePath| {
+            stuck_files.contains(path) || path.ancestors().any(|folder| stuck.contains(&folder))
+        };
+        let holds_stuck = |change: &Change| {
+            !change.after.as_ref().is_some_and(Node::is_folder)
+                && stuck
+                    .range(&change.path..)
+                    .next()
+                    .is_some_and(|path| path.starts_with(&change.path))
+        };
+        let contested: Vec<Change> = changes
+            .extract_if(.., |change| is_stuck(&change.path) || holds_stuck(change))
+            .collect();
+
+        let fit = pen.fit(&edits(&changes), Clash::Mark)?;
+        (intake.edits, synced.marked) = (fit.edits, fit.marked);
+        match prefer {
+            None => {
+                synced.unresolved =
+                    stuck.iter().map(|path| Clashing { path: path.clone(), why: None }).collect()
+            }
+            Some(Prefer::Task) => changes.extend(contested),
+            Some(Prefer::Folder) => {
+                let own = look.meaning.files.iter().filter(|change| {
+                    is_stuck(&change.path)
+                        && contested.iter().all(|other| other.path != change.path)
+                });
+                let wanted: Vec<Change> =
+                    own.map(Change::reversed).chain(contested.iter().cloned()).collect();
+                intake.edits.extend(pen.fit(&edits(&wanted), Clash::Overwrite)?.edits);
+                changes.extend(contested);
+            }
+        }
+        changes.sort_by(|one, other| one.path.cmp(&other.path));
+        synced.paths = named_paths(&changes).cloned().collect();
+        synced.git = changes.iter().any(|change| is_in_git(&change.path));
+        intake.base = changes;
+        Ok(())
+    }
+
+    fn sync_repository(
+        &self,
+        pen: &Pen<'_>,
+        look: &Look,
+        repository: &Repository,
+        intake: &mut Intake,
+        synced: &mut Synced,
+    ) -> Result<()> {
+        let Repository { dir, moves, unreadable, objects, .. } = repository;
+        if let Some(why) = unreadable {
+            synced.notes.push(format!(
+                "{dir} was not brought in: {}",
+                escape(why.replace("the task removed", "you removed"))
+            ));
+            return Ok(());
+        }
+        let lower = |tree: &View, moves: &[Move]| {
+            Lowering {
+                target: &tree.descend(dir)?,
+                blobs: &self.engine.home.blobs,
+                may_advance: &|_, _| false,
+            }
+            .lower(moves)
+        };
+        let in_copy = lower(&pen.view, moves)?;
+        // A branch that both sides moved keeps its old base, so that it stays in conflict until it is rebased.
+        let has_diverged = |change: &Move| matches!(change, Move::Ref { name, .. } if in_copy.diverged.iter().any(|(other, _)| other == name));
+        let in_base = lower(
+            &look.before,
+            &moves.iter().filter(|change| !has_diverged(change)).cloned().collect::<Vec<_>>(),
+        )?;
+        for (name, target) in &in_copy.diverged {
+            let (name, id) = (escape(kule_git::RefKind::of(name).1), &self.task.id);
+            synced.notes.push(match target.as_ref().and_then(kule_git::Target::id) {
+                Some(commit) => format!("{name} has moved on both sides; `kule exec {id} -- git rebase --autostash {}` puts the task's commits on yours", commit.short()),
+                None => format!("{name} has changed on both sides, and the task keeps its own"),
+            });
+        }
+        let added: Vec<Change> =
+            objects.iter().filter(|object| object.before.is_none()).cloned().collect();
+        // An object that the task has too is the same, however it was compressed.
+        intake.edits.extend(
+            pen.fit(
+                &added.iter().chain(&in_copy.changes).cloned().map(Edit::from).collect::<Vec<_>>(),
+                Clash::Refuse,
+            )?
+            .edits,
+        );
+        intake.base.extend(added.into_iter().chain(in_base.changes));
+        synced.git = true;
+        Ok(())
+    }
+}

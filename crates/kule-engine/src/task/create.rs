@@ -1,0 +1,165 @@
+//! Making a task: on a folder, or as a fork of another.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use kule_git::Layout;
+use kule_policy::Policy;
+use kule_sandbox::AbsPath;
+use kule_tree::{Dir, LeftOut, Request, TreePath, random_hex};
+
+use crate::copy::{Backend, Spec, restamper};
+use crate::gc::Sweep;
+use crate::settings::CopySettings;
+use crate::store::{Durability, pack};
+use crate::trees::top_of;
+use crate::{Allow, Engine, Error, Happening, Pending, Result, Task, now, shown};
+
+pub struct Created {
+    pub task: Task,
+    /// What the folder holds and the task does not.
+    pub left_out: Vec<LeftOut>,
+}
+
+impl Engine {
+    pub fn create_task(
+        &mut self,
+        folder: &Path,
+        name: Option<&str>,
+        allow: Allow,
+    ) -> Result<Created> {
+        let workspace = self.checked_workspace(folder)?;
+        name.map(|name| self.check_name(&workspace, name)).transpose()?;
+        Policy::new(&self.policy_sources(&workspace)?)?;
+        let (settings, forced) = (CopySettings::load(&workspace)?, Backend::forced()?);
+        check_read_only(&workspace, &settings)?;
+        let top = Dir::open(&workspace)?;
+        self.settle()?;
+
+        let held_off = self.home.hold_off_gc()?;
+        let backend = forced.map_or_else(|| self.probe_backend(), Ok)?;
+        let linked = Layout::of(workspace.clone())
+            .linked
+            .filter(|linked| !self.home.root.starts_with(linked));
+        let (mut spec, mut left_out) =
+            (Spec { backend, folders: Vec::new(), settings }, Vec::new());
+        let mut is_replaced = false;
+        // A commit that is under way must not be copied half done.
+        let between_commits = self.between_commits(&workspace)?;
+        for (tree, real) in [&workspace].into_iter().chain(&linked).enumerate() {
+            let taken = self.home.snapshots(real).take(&Request {
+                workspace: &if tree == 0 { top.clone() } else { Dir::open(real)? },
+                exclusions: &spec.settings.exclusions(tree),
+                keep_cache: &|path, bytes| {
+                    spec.settings.keep.contains(path) || self.keeps_cache(real, path, bytes)
+                },
+                restamp: &restamper(),
+                boot: &self.user.boot,
+                progress: self.front.progress(),
+            })?;
+            is_replaced |= taken.replaces_another;
+            left_out.extend(
+                taken
+                    .left_out
+                    .into_iter()
+                    .map(|left| LeftOut { path: top_of(tree).join(left.path.as_bytes()), ..left }),
+            );
+            spec.folders.push((AbsPath::real(real)?, taken.generation));
+        }
+        drop(between_commits);
+        let task = self.add_task(&spec, name, allow, None)?;
+        drop(held_off);
+        if is_replaced {
+            self.sweep_later(Sweep::Layers);
+        }
+        Ok(Created { task, left_out })
+    }
+
+    /// Makes a task that starts as `source` is now, or as it was at a step. Ignored changes stay behind.
+    pub fn fork(&self, source: &Task, step: Option<u32>, name: Option<&str>) -> Result<Task> {
+        name.map(|name| self.check_name(&source.workspace, name)).transpose()?;
+        let from = self.hold(source)?;
+        let (state, base) = match step {
+            Some(step) => from.state_at(step)?,
+            None => from.look().map(|look| (look.state, look.base_id))?,
+        };
+        let mut base = self.store.base(base)?;
+        base.commits.clear();
+        let task = self.add_task(&from.spec, name, source.allow, Some(&source.id))?;
+        let fill = || {
+            let held = self.hold(&task)?;
+            held.restore(&held.pen()?, &held.look()?, &state)?;
+            self.store.transaction(Durability::Durable, || held.set_base(&base))?;
+            held.save_step(&held.look()?, &format!("fork of {}", source.id), Durability::Relaxed)
+                .map(drop)
+        };
+        fill().inspect_err(|_| drop(self.discard(&task)))?;
+        Ok(task)
+    }
+
+    fn add_task(
+        &self,
+        spec: &Spec,
+        name: Option<&str>,
+        allow: Allow,
+        from: Option<&str>,
+    ) -> Result<Task> {
+        let mut id = random_hex(4)?;
+        while self.home.task(&id).exists() || !self.store.commits_of(&id)?.is_empty() {
+            id = random_hex(4)?;
+        }
+        let task = Task {
+            id,
+            name: name.map(str::to_owned),
+            workspace: spec.layout().workspace,
+            created: now(),
+            allow,
+            spec: pack(spec)?,
+        };
+        let (folder, id) = (self.home.task(&task.id), &task.id);
+        let modes: Vec<u32> = spec
+            .folders
+            .iter()
+            .map(|(real, _)| real.metadata().map_or(0o755, |top| top.mode() & 0o7777))
+            .collect();
+        let add = || {
+            self.lay_out(&folder, spec, &modes)?;
+            // `gc` frees a task's folder if the task is not on record.
+            self.store.transaction(Durability::Durable, || {
+                self.store.add_task(&task, &self.user.boot)?;
+                self.store.set_pending(id, "", Pending::default(), &[])?;
+                self.store.note(id, &Happening::Created { from: from.map(str::to_owned) })
+            })
+        };
+        add()
+            .inspect_err(|_| drop(self.home.discard(&folder).and_then(|()| self.empty_trash())))?;
+        Ok(task)
+    }
+
+    /// The user is asked once about each cache.
+    fn keeps_cache(&self, workspace: &Path, path: &TreePath, bytes: u64) -> bool {
+        let key = format!("keep {}", shown(&workspace.join(path.as_path())));
+        if let Ok(Some(answer)) = self.store.fact(&key) {
+            return answer == "true";
+        }
+        let answer = self.front.keep_cache(path, bytes);
+        answer
+            .inspect(|answer| drop(self.store.set_fact(&key, &answer.to_string())))
+            .unwrap_or(false)
+    }
+}
+
+fn check_read_only(workspace: &Path, settings: &CopySettings) -> Result<()> {
+    let is_no_folder = |path: &&TreePath| {
+        let real = workspace.join(path.as_path());
+        real.symlink_metadata().is_ok()
+            && !(real.is_dir() && real.canonicalize().is_ok_and(|found| found == real))
+    };
+    match settings.read_only.iter().find(is_no_folder) {
+        Some(path) => Err(Error::new(
+            format!(".kule/project.toml: {path} under `read_only` is a file or a link"),
+            "name a real folder of the project",
+        )),
+        None => Ok(()),
+    }
+}

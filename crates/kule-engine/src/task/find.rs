@@ -1,0 +1,78 @@
+//! Which task a command means. It never guesses.
+
+use crate::{Engine, Error, ErrorKind, Pending, Place, Result, Task, escape, shown};
+
+impl Engine {
+    /// The task with this id, prefix or name. Without one, this folder's one task with pending work, else its newest.
+    pub fn find_task(&self, typed: Option<&str>, place: &Place) -> Result<Task> {
+        let Some(typed) = typed else { return self.usual_task(place) };
+        let mut found =
+            if typed.is_empty() { Vec::new() } else { self.store.tasks_matching(typed)? };
+        let is_named = |task: &Task| task.name.as_deref() == Some(typed);
+        let is_here = |task: &Task| {
+            is_named(task) && place.enclosing().any(|folder| folder == task.workspace)
+        };
+        for is_better in [&is_named as &dyn Fn(&Task) -> bool, &is_here] {
+            if found.iter().any(is_better) {
+                found.retain(is_better);
+            }
+        }
+        match found.len() {
+            0 => Err(Error::new(
+                format!("there is no task `{}`", escape(typed)),
+                "`kule list` shows the tasks",
+            )),
+            1 => Ok(found.remove(0)),
+            _ => {
+                let details: Vec<String> = found
+                    .iter()
+                    .map(|task| format!("{task} in {}", shown(&task.workspace)))
+                    .collect();
+                Err(Error::new(
+                    format!("`{}` could be several tasks", escape(typed)),
+                    "give its whole id",
+                )
+                .with_details(details))
+            }
+        }
+    }
+
+    fn usual_task(&self, place: &Place) -> Result<Task> {
+        let mut tasks = self.tasks_here(place)?;
+        let none = || {
+            Error::new(
+                format!("{} has no task", shown(place.workspace())),
+                "start one with `kule run PROMPT`, `kule exec -- COMMAND` or `kule new`",
+            )
+        };
+        let mut open = if tasks.len() > 1 { self.with_work(&tasks) } else { Vec::new() };
+        if open.len() < 2 {
+            return open.pop().map(|(task, _)| task).or(tasks.pop()).ok_or_else(none);
+        }
+        let details: Vec<String> =
+            open.iter().map(|(task, pending)| format!("{task}  {pending}")).collect();
+        let error = Error::new(
+            format!("{} tasks of this folder have work pending", open.len()),
+            "name the one that you mean",
+        );
+        Err(error
+            .with_details(details)
+            .of_kind(ErrorKind::Ambiguous(open.into_iter().map(|(task, _)| task).collect())))
+    }
+
+    /// The tasks of the nearest enclosing workspace that has any, oldest first.
+    pub fn tasks_here(&self, place: &Place) -> Result<Vec<Task>> {
+        let mut lists = place.enclosing().map(|folder| self.store.tasks_in(folder));
+        lists.find(|tasks| !tasks.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
+    }
+
+    /// Those of `tasks` that have work pending. A damaged one stops no other.
+    pub fn with_work(&self, tasks: &[Task]) -> Vec<(Task, Pending)> {
+        tasks
+            .iter()
+            .filter_map(|task| {
+                Some((task.clone(), self.pending(task).ok().filter(Pending::is_open)?))
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,144 @@
+//! Tasks: what one is, and its name.
+
+mod create;
+mod find;
+mod remove;
+
+use std::path::{Path, PathBuf};
+
+use kule_tree::Lock;
+use serde::Serialize;
+
+pub use self::create::Created;
+pub use self::remove::Removed;
+use crate::{Engine, Error, Result, count, escape};
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub id: String,
+    pub name: Option<String>,
+    pub workspace: PathBuf,
+    pub created: i64,
+    pub allow: Allow,
+    /// Read only when the copy is opened, so that a damaged task can still be listed and removed.
+    pub(crate) spec: Vec<u8>,
+}
+
+/// What the user asked the task for, which the policy then passes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Allow {
+    pub git: bool,
+    pub ci: bool,
+}
+
+/// The parts of a task that its lock guards.
+pub(crate) struct Standing {
+    pub base: Option<i64>,
+    pub boot: String,
+    pub rewinding: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Pending {
+    pub files: usize,
+    /// A repository has changed.
+    pub git: bool,
+    /// Just this work has been put on a branch.
+    pub on_branch: bool,
+}
+
+impl Engine {
+    /// Oldest first.
+    pub fn tasks(&self) -> Result<Vec<Task>> {
+        self.store.tasks()
+    }
+
+    pub fn pending(&self, task: &Task) -> Result<Pending> {
+        if let Some(pending) = self.store.pending(&task.id)? {
+            return Ok(pending);
+        }
+        let found = self.hold(task)?.look()?.meaning.pending();
+        Ok(self.store.pending(&task.id)?.unwrap_or(found))
+    }
+
+    /// Whether a command or an agent is at work in the task.
+    pub fn is_running(&self, task: &Task) -> bool {
+        // A look holds the lock too, but alone, so a shared lock waits that out.
+        let path = self.home.task(&task.id).join("running");
+        let is_taken = || matches!(Lock::try_exclusive(&path), Ok(None));
+        is_taken() && Lock::shared(&path).map(drop).is_ok() && is_taken()
+    }
+
+    pub fn rename(&self, task: &Task, name: &str) -> Result<()> {
+        if task.name.as_deref() != Some(name) {
+            self.check_name(&task.workspace, name)?;
+        }
+        self.store.set_name(&task.id, name)
+    }
+
+    /// Adds to what a task is allowed.
+    pub fn allow(&self, task: &mut Task, more: Allow) -> Result<()> {
+        let allow = Allow { git: task.allow.git || more.git, ci: task.allow.ci || more.ci };
+        if std::mem::replace(&mut task.allow, allow) != allow {
+            self.store.set_allow(&task.id, allow)?;
+        }
+        Ok(())
+    }
+
+    fn check_name(&self, workspace: &Path, name: &str) -> Result<()> {
+        let is_like_id = name.len() == 8 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if name.is_empty()
+            || name.chars().count() > 64
+            || name.starts_with('-')
+            || name.trim() != name
+            || escape(name) != name
+            || is_like_id
+        {
+            let hint =
+                "use up to 64 visible characters that do not start with `-` or look like an id";
+            return Err(Error::new(format!("`{}` cannot be a task's name", escape(name)), hint));
+        }
+        match self.store.tasks_in(workspace)?.iter().find(|task| task.name.as_deref() == Some(name))
+        {
+            Some(other) => Err(Error::new(
+                format!("task {} is already named {name}", other.id),
+                "choose another name",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Pending {
+    pub fn is_empty(&self) -> bool {
+        self.files == 0 && !self.git
+    }
+
+    /// Whether removing the task would lose work.
+    pub fn is_open(&self) -> bool {
+        !self.is_empty() && !self.on_branch
+    }
+}
+
+impl std::fmt::Display for Pending {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let what = match (self.files, self.git) {
+            (0, false) => return out.pad("no changes"),
+            (0, true) => "git changes".to_owned(),
+            (files, false) => count(files, "file"),
+            (files, true) => format!("{} and git changes", count(files, "file")),
+        };
+        out.pad(&format!("{what} {}", if self.on_branch { "on a branch" } else { "pending" }))
+    }
+}
+
+impl std::fmt::Display for Task {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.pad(
+            &self
+                .name
+                .as_ref()
+                .map_or_else(|| self.id.clone(), |name| format!("{} ({})", self.id, escape(name))),
+        )
+    }
+}

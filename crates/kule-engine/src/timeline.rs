@@ -1,0 +1,34 @@
+//! What has happened in a task.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Connection, Engine, Result, Task};
+
+/// Its strings may come from the task: escape them before showing them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Happening {
+    Created { from: Option<String> },
+    Started { command: String },
+    Ended { code: u8 },
+    Connection(Connection),
+    Step { number: u32, label: String, files: usize },
+    Commit { id: String, files: usize, branch: Option<String> },
+    Undo { id: String },
+    Redo { id: String },
+    Sync { files: usize },
+    Rollback { files: usize },
+    Rewind { step: u32 },
+}
+
+impl Engine {
+    /// Each happening with its time, oldest first.
+    pub fn timeline(&self, task: &Task) -> Result<Vec<(i64, Happening)>> {
+        self.store.timeline(&task.id)
+    }
+
+    /// Adds an event to the task's conversation, and returns its number.
+    pub fn record_event(&self, task: &Task, event: &impl Serialize) -> Result<u32> {
+        self.store.add_event(&task.id, event)
+    }
+}

@@ -1,0 +1,23 @@
+//! The person and the machine that Kule runs for.
+
+use std::path::{Path, PathBuf};
+
+pub(crate) struct User {
+    /// With links resolved, if there is such a folder.
+    pub home: Option<PathBuf>,
+    /// Differs after each start of the machine.
+    pub boot: String,
+}
+
+impl User {
+    pub fn current() -> Self {
+        let home = std::env::home_dir().filter(|home| home.is_absolute());
+        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+        Self { home: home.and_then(|home| home.canonicalize().ok()), boot: boot.trim().into() }
+    }
+
+    /// Where a task's own home appears.
+    pub fn home_inside(&self) -> &Path {
+        self.home.as_deref().filter(|home| home.parent().is_some()).unwrap_or("/home/kule".as_ref())
+    }
+}

@@ -1,0 +1,128 @@
+//! What the commands that run something share: their task, their openings and their report.
+
+use clap::{Args, ValueEnum};
+use kule_engine::{Allow, Error, Openings, Result, Review, Tally, Task};
+use serde_json::Value;
+
+use crate::console::{self, busy};
+use crate::context::{Context, TaskArg};
+use crate::show::report::Report;
+use crate::show::style::{DIM, few};
+
+#[derive(Args)]
+pub struct Options {
+    /// Go on in this folder's task, instead of starting a new one
+    #[arg(short = 'c', long = "continue")]
+    resume: bool,
+    /// Name the new task
+    #[arg(long, conflicts_with = "resume")]
+    name: Option<String>,
+    #[command(flatten)]
+    allow: AllowArg,
+    /// Let this run reach a host that the policy asks about
+    #[arg(long, value_name = "HOST[:PORT]", conflicts_with = "no_network")]
+    allow_host: Vec<String>,
+    /// Let this run see one of your environment variables
+    #[arg(long, value_name = "NAME")]
+    pass_env: Vec<String>,
+    /// Give this run no network, not even the task's loopback
+    #[arg(long)]
+    no_network: bool,
+}
+
+#[derive(Args)]
+pub struct AllowArg {
+    /// Let these changes pass, from now on in this task
+    #[arg(long, value_delimiter = ',', value_name = "git,ci")]
+    allow: Vec<Allowable>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Allowable {
+    /// New branches and fast-forwards that hold only what passes
+    Git,
+    /// CI and deployment files
+    Ci,
+}
+
+/// A run's report lists this many effects of each group.
+const MAX_LISTED: usize = 25;
+
+impl AllowArg {
+    pub fn get(&self) -> Allow {
+        Allow { git: self.allow.contains(&Allowable::Git), ci: self.allow.contains(&Allowable::Ci) }
+    }
+}
+
+impl Options {
+    pub fn openings(&self) -> Result<Openings> {
+        let openings = Openings {
+            pass_env: self.pass_env.clone(),
+            hosts: self.allow_host.clone(),
+            no_network: self.no_network,
+        };
+        openings.check().map(|()| openings)
+    }
+
+    /// The task to run in, and whether it was made just for this.
+    pub fn task(
+        &self,
+        typed: &TaskArg,
+        context: &mut Context,
+        is_quiet: bool,
+    ) -> Result<(Task, bool)> {
+        if self.resume || typed.name().is_some() {
+            let mut task = context.task(typed)?;
+            if self.name.is_some() {
+                return Err(Error::new(
+                    "--name names a new task, and this would go on in an old one",
+                    format!("name that one with `kule name {} NAME`", task.id),
+                ));
+            }
+            context.engine.allow(&mut task, self.allow.get())?;
+            return Ok((task, false));
+        }
+        let open = context.engine.with_work(&context.engine.tasks_here(&context.place)?);
+        let created = busy("copying the folder", || {
+            context.engine.create_task(
+                context.place.workspace(),
+                self.name.as_deref(),
+                self.allow.get(),
+            )
+        })?;
+        if !is_quiet && !context.json {
+            super::new::tell_of_left_out(&created.left_out);
+            if !open.is_empty() {
+                let tasks = few(open.iter().map(|(task, pending)| format!("{task} has {pending}")));
+                console::tell(format!(
+                    "{DIM}This is a new task; -c goes on in an old one: {tasks}{DIM:#}"
+                ));
+            }
+        }
+        Ok((created.task, true))
+    }
+}
+
+pub enum Written {
+    Text(String),
+    Json(Value),
+}
+
+/// Hands the report of a run to `show`, and notes what it showed.
+pub fn report(
+    context: &Context,
+    review: &Review,
+    connections: &[Tally],
+    show: impl FnOnce(Written) -> Result<()>,
+) -> Result<()> {
+    let report = Report { review, outlook: &context.engine.outlook(review)?, connections };
+    let (written, listed) = match context.json {
+        true => (Written::Json(report.json()), review.effects.iter().collect()),
+        false => {
+            let (text, listed) = report.text(MAX_LISTED);
+            (Written::Text(text), listed)
+        }
+    };
+    show(written)?;
+    context.engine.mark_shown(review, listed)
+}

@@ -1,0 +1,111 @@
+//! One file for each command. Each returns its exit code.
+
+mod commit;
+mod diff;
+mod exec;
+mod gc;
+mod history;
+mod hunks;
+mod launch;
+mod list;
+mod log;
+mod name;
+mod new;
+mod policy;
+mod redo;
+mod rewind;
+mod rm;
+mod rollback;
+mod rules;
+mod run;
+mod status;
+mod steps;
+mod sync;
+mod undo;
+
+use clap::Subcommand;
+use kule_engine::Result;
+
+use crate::context::Context;
+
+pub const EXAMPLES: &str = "\
+Examples:
+  kule run \"fix the failing test\"   an agent works in a new task
+  kule exec -c -- npm test          any command, in the same task
+  kule diff                         what changed
+  kule commit                       apply it to your folder
+  kule undo                         take it back";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Have an agent work on a prompt, in a task
+    Run(run::Args),
+    /// Run a command in a task's sandbox
+    Exec(exec::Args),
+    /// Show a task's effects, with the verdict on each
+    Status(status::Args),
+    /// Show what changed; into a pipe, as a patch for `git apply`
+    Diff(diff::Args),
+    /// Apply a task's changes to your folder, or put them on a new branch
+    Commit(commit::Args),
+    /// Take a commit back
+    Undo(undo::Args),
+    /// Apply an undone commit again
+    Redo(redo::Args),
+    /// Bring your folder's newer changes into a task
+    Sync(sync::Args),
+    /// Throw a task's changes away, saving them as a step first
+    Rollback(rollback::Args),
+    /// List the saved states of a task's copy
+    Steps(steps::Args),
+    /// Put a task back as it was at a step
+    Rewind(rewind::Args),
+    /// Make a task, or fork one
+    New(new::Args),
+    /// List the tasks
+    #[command(alias = "ls")]
+    List,
+    /// Name a task
+    Name(name::Args),
+    /// Remove tasks; their commits can still be undone
+    Rm(rm::Args),
+    /// Show a task's timeline
+    Log(log::Args),
+    /// Show the signed record of commits, undos and approvals
+    History(history::Args),
+    /// Show, check or explain the policy
+    #[command(subcommand)]
+    Policy(policy::Args),
+    /// List, add or forget remembered answers
+    #[command(subcommand)]
+    Rules(rules::Args),
+    /// Show disk use, and free what nothing needs
+    Gc,
+}
+
+impl Command {
+    pub fn run(self, context: &mut Context) -> Result<u8> {
+        match self {
+            Self::Run(args) => run::run(args, context),
+            Self::Exec(args) => exec::run(args, context),
+            Self::Status(args) => status::run(args, context),
+            Self::Diff(args) => diff::run(args, context),
+            Self::Commit(args) => commit::run(args, context),
+            Self::Undo(args) => undo::run(args, context),
+            Self::Redo(args) => redo::run(args, context),
+            Self::Sync(args) => sync::run(args, context),
+            Self::Rollback(args) => rollback::run(args, context),
+            Self::Steps(args) => steps::run(args, context),
+            Self::Rewind(args) => rewind::run(args, context),
+            Self::New(args) => new::run(args, context),
+            Self::List => list::run(context),
+            Self::Name(args) => name::run(args, context),
+            Self::Rm(args) => rm::run(args, context),
+            Self::Log(args) => log::run(args, context),
+            Self::History(args) => history::run(args, context),
+            Self::Policy(args) => policy::run(args, context),
+            Self::Rules(args) => rules::run(args, context),
+            Self::Gc => gc::run(context),
+        }
+    }
+}

@@ -1,0 +1,21 @@
+use kule_engine::Result;
+use serde_json::json;
+
+use crate::context::{Context, TaskArg};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// An id, the start of one, or a name
+    task: String,
+    /// Its new name
+    name: String,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<u8> {
+    let task = context.task(&TaskArg { task: Some(args.task) })?;
+    context.engine.rename(&task, &args.name)?;
+    context.report(
+        || json!({"id": task.id, "name": args.name}),
+        || format!("task {} is now named {}", task.id, args.name),
+    )
+}

@@ -1,0 +1,47 @@
+use kule_engine::{Removed, Result, Task, path_text};
+use serde_json::json;
+
+use crate::console::busy;
+use crate::context::{Context, TaskArg};
+use crate::show::style;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Ids, starts of ids, or names
+    #[arg(required = true, value_name = "TASK")]
+    tasks: Vec<String>,
+    /// Remove them even with uncommitted work, and end what runs in them
+    #[arg(short, long)]
+    force: bool,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<u8> {
+    let mut tasks: Vec<Task> = Vec::new();
+    for typed in args.tasks {
+        let task = context.task(&TaskArg { task: Some(typed) })?;
+        tasks.extend(Some(task).filter(|task| tasks.iter().all(|other| other.id != task.id)));
+    }
+    let removed = busy("removing", || context.engine.remove_tasks(&tasks, args.force))?;
+    let entry = |(task, removed): (&Task, &Removed)| {
+        let ignored: Vec<String> =
+            removed.ignored.iter().map(|ignored| path_text(ignored.path.as_path())).collect();
+        json!({"id": task.id, "pending": removed.pending, "ignored": ignored, "home": removed.home})
+    };
+    context.report(
+        || tasks.iter().zip(&removed).map(entry).collect(),
+        || tasks.iter().zip(&removed).map(line).collect(),
+    )
+}
+
+fn line((task, removed): (&Task, &Removed)) -> String {
+    let lost = [
+        removed.pending.is_open().then(|| removed.pending.to_string()),
+        (!removed.ignored.is_empty())
+            .then(|| format!("ignored changes ({})", style::ignored(&removed.ignored))),
+        removed.home.then(|| "the files in its own home".to_owned()),
+    ];
+    match lost.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
+        lost if lost.is_empty() => format!("removed task {task}\n"),
+        lost => format!("removed task {task}, with {lost}\n"),
+    }
+}

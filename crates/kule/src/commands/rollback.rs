@@ -1,0 +1,31 @@
+use std::path::PathBuf;
+
+use kule_engine::Result;
+use serde_json::json;
+
+use crate::console::busy;
+use crate::context::{Context, TaskArg};
+use crate::show::receipt::amount;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    task: TaskArg,
+    /// Throw away only the changes to these paths
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<u8> {
+    let task = context.task(&args.task)?;
+    let paths = context.paths(&task, &args.paths)?;
+    let restored = busy("rolling back", || context.engine.rollback(&task, &paths))?;
+    let text = || match amount(restored.files, restored.git) {
+        _ if restored.files == 0 && !restored.git => format!("nothing to roll back in task {task}"),
+        amount => format!(
+            "rolled back {amount}; `kule rewind {} --to {}` takes that back",
+            task.id, restored.saved_in
+        ),
+    };
+    context.report(|| json!(restored), text)
+}

@@ -1,0 +1,88 @@
+use std::io::Read;
+
+use kule_conversation::{Conversation, Ending, Numbered};
+use kule_engine::{Agent, Error, Result};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::launch::{self, Options, Written};
+use crate::console::{self, busy};
+use crate::context::{Context, TaskArg};
+use crate::relay::signals;
+use crate::show::stream::Stream;
+
+#[derive(clap::Args)]
+#[command(override_usage = "kule run [OPTIONS] [TASK] <PROMPT>")]
+pub struct Args {
+    /// The prompt, or `-` to read it from stdin. Before it, a task to go on in
+    #[arg(required = true, value_name = "PROMPT")]
+    words: Vec<String>,
+    /// The agent to run [default: claude-code]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// An ACP message may have 64 MiB, and JSON can spell a byte with six.
+const MAX_PROMPT: u64 = 8 << 20;
+
+pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
+    if args.words.len() > 2 {
+        return Err(Error::new(
+            "the prompt must be one argument",
+            "put it in quotes: kule run \"fix the failing test\"",
+        ));
+    }
+    let prompt = read_prompt(args.words.pop().unwrap_or_default())?;
+    let (agent, openings) = (Agent::find(args.agent.as_deref())?, args.options.openings()?);
+    let (task, is_new) = args.options.task(&TaskArg { task: args.words.pop() }, context, false)?;
+
+    let (engine, cwd) = (&context.engine, context.place.within(&task.workspace).to_owned());
+    let conversation = Conversation::start(engine, &task, agent, cwd, openings, context.open_files)
+        .inspect_err(|_| {
+            let _ = is_new.then(|| engine.remove_if_unused(&task));
+        })?;
+    let canceller = conversation.canceller();
+    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| canceller.cancel())?;
+    let mut stream = Stream::default();
+    let mut show = |event: &Numbered| {
+        if context.json { drop(console::print_json(event)) } else { stream.show(&event.event) }
+    };
+    let Ending { outcome, connections } = conversation.only_turn(&prompt, &mut show);
+    drop(catching);
+
+    let (review, _) = busy("looking for changes", || engine.review_after(&task, &prompt))?;
+    launch::report(context, &review, &connections, |written| match written {
+        Written::Text(text) => console::print(format!("\n{text}")),
+        Written::Json(mut json) => {
+            json["type"] = "report".into();
+            console::print_json(&json)
+        }
+    })?;
+    outcome.map(|_| 0)
+}
+
+fn read_prompt(typed: String) -> Result<String> {
+    let mut prompt = typed;
+    if prompt == "-" {
+        prompt.clear();
+        let unreadable =
+            |error| Error::new(format!("cannot read the prompt: {error}"), "send it as UTF-8 text");
+        if std::io::stdin().take(MAX_PROMPT + 1).read_to_string(&mut prompt).map_err(unreadable)?
+            as u64
+            > MAX_PROMPT
+        {
+            return Err(Error::new(
+                "the prompt is over the limit of 8 MiB",
+                "put the material in the workspace, and name its file",
+            ));
+        }
+    }
+    match prompt.trim_start_matches('\u{feff}').trim() {
+        "" => Err(Error::new(
+            "the prompt is empty",
+            "say what to do: kule run \"fix the failing test\"",
+        )),
+        prompt => Ok(prompt.to_owned()),
+    }
+}

@@ -1,0 +1,144 @@
+//! The user's terminal: printing, asking, and the progress bar.
+
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use kule_engine::{Error, Front, Progress, Result, TreePath, escape};
+
+use crate::show::style::{DIM, RED, size};
+
+static PROGRESS: LazyLock<Progress> = LazyLock::new(Progress::default);
+static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+const MAX_DETAILS: usize = 40;
+
+/// Writes lines to stdout. A reader that has left is no error.
+pub fn print(text: impl AsRef<str>) -> Result<()> {
+    Ok(unless_unread(write_lines(anstream::stdout().lock(), text.as_ref()))?)
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let text = serde_json::to_string(value).map_err(io::Error::from)?;
+    Ok(unless_unread(write_lines(io::stdout().lock(), &text))?)
+}
+
+/// Writes lines to stderr.
+pub fn tell(text: impl AsRef<str>) {
+    aside(|| drop(write_lines(anstream::stderr().lock(), text.as_ref())));
+}
+
+pub fn tell_json(value: &serde_json::Value) {
+    let _ = write_lines(io::stderr().lock(), &value.to_string());
+}
+
+fn write_lines(mut out: impl Write, text: &str) -> io::Result<()> {
+    if text.is_empty() {
+        Ok(())
+    } else {
+        out.write_all(format!("{}\n", text.trim_end_matches('\n')).as_bytes())
+    }
+}
+
+pub fn unless_unread(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(
+        |error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) },
+    )
+}
+
+pub fn complain(error: &Error) {
+    let mut lines = vec![format!("{RED}kule:{RED:#} {}", escape(&error.message))];
+    lines.extend(error.details.iter().take(MAX_DETAILS).map(|line| format!("  {}", escape(line))));
+    lines.extend(
+        (error.details.len() > MAX_DETAILS)
+            .then(|| format!("  and {} more", error.details.len() - MAX_DETAILS)),
+    );
+    lines.push(format!("{DIM}hint:{DIM:#} {}", escape(&error.hint)));
+    tell(lines.join("\n"));
+}
+
+/// Whether there is a person to ask.
+pub fn is_attended() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Returns the answer in lower case, or `None` at the end of input.
+pub fn ask(question: &str) -> Option<String> {
+    aside(|| {
+        // What was typed before the question showed is no answer to it.
+        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        write!(anstream::stderr(), "{question} ").ok()?;
+        let answer = io::stdin().lock().lines().next().and_then(io::Result::ok);
+        if answer.is_none() || !io::stdin().is_terminal() {
+            let _ = writeln!(io::stderr());
+        }
+        answer.map(|answer| answer.trim().to_lowercase())
+    })
+}
+
+fn aside<T>(work: impl FnOnce() -> T) -> T {
+    match &*BAR.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(bar) => bar.suspend(work),
+        None => work(),
+    }
+}
+
+/// Does `work`, with a progress bar on a terminal if it takes over a second.
+pub fn busy<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
+    if !io::stderr().is_terminal() {
+        return work();
+    }
+    let (done, finished) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let mut wait = Duration::from_secs(1);
+            while finished.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+                draw(doing);
+                wait = Duration::from_millis(100);
+            }
+            BAR.lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .take()
+                .inspect(|bar| bar.finish_and_clear());
+        });
+        let _done = done;
+        work()
+    })
+}
+
+fn draw(doing: &'static str) {
+    let (done, total) = PROGRESS.read();
+    let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
+    let bar = bar.get_or_insert_with(|| ProgressBar::no_length().with_message(doing));
+    let template =
+        if done < total { "{msg} {wide_bar} {human_pos}/{human_len}" } else { "{spinner} {msg}" };
+    ProgressStyle::with_template(template).into_iter().for_each(|style| bar.set_style(style));
+    bar.update(|state| {
+        state.set_len(total);
+        state.set_pos(done);
+    });
+    bar.tick();
+}
+
+/// The engine's way to the user.
+pub struct Console;
+
+impl Front for Console {
+    fn notice(&self, text: &str) {
+        tell(format!("kule: {}", escape(text)));
+    }
+
+    fn keep_cache(&self, path: &TreePath, bytes: u64) -> Option<bool> {
+        let question = format!(
+            "{path}/ is a build cache of {}. Copy it once, so that builds in tasks start warm? [y/n]",
+            size(bytes)
+        );
+        is_attended().then(|| ask(&question))?.map(|answer| answer.starts_with('y'))
+    }
+
+    fn progress(&self) -> &Progress {
+        &PROGRESS
+    }
+}

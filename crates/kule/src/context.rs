@@ -1,0 +1,78 @@
+//! What every command works with, and how it finds its task.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use kule_engine::{Engine, ErrorKind, Place, Result, Task, TreePath};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::console::{self, Console};
+
+pub struct Context {
+    pub engine: Engine,
+    pub place: Place,
+    pub json: bool,
+    /// The limit that the user had, and that their commands get.
+    pub open_files: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct TaskArg {
+    /// An id, the start of one, or a name [default: $KULE_TASK, else this folder's task]
+    #[arg(value_name = "TASK")]
+    pub task: Option<String>,
+}
+
+impl Context {
+    pub fn open(home: Option<PathBuf>, json: bool) -> Result<Self> {
+        // A walk holds a descriptor for each layer, level and thread.
+        let limit = getrlimit(Resource::Nofile);
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let home = home.or_else(|| {
+            std::env::var_os("KULE_HOME").filter(|home| !home.is_empty()).map(Into::into)
+        });
+        let engine = Engine::open(home, Box::new(Console))?;
+        Ok(Self { place: engine.place()?, engine, json, open_files: limit.current })
+    }
+
+    pub fn task(&self, typed: &TaskArg) -> Result<Task> {
+        self.engine.find_task(typed.name().as_deref(), &self.place).or_else(|error| {
+            match &error.kind {
+                ErrorKind::Ambiguous(tasks) if console::is_attended() && !self.json => {
+                    let lines = error
+                        .details
+                        .iter()
+                        .zip(1..)
+                        .map(|(line, number)| format!("  {number}  {line}\n"));
+                    console::tell(format!("{}:\n{}", error.message, lines.collect::<String>()));
+                    let number = console::ask("Which one?")
+                        .and_then(|answer| answer.parse::<usize>().ok()?.checked_sub(1));
+                    number.and_then(|number| tasks.get(number)).cloned().ok_or(error)
+                }
+                _ => Err(error),
+            }
+        })
+    }
+
+    pub fn paths(&self, task: &Task, typed: &[PathBuf]) -> Result<Vec<TreePath>> {
+        typed.iter().map(|path| self.place.path_in(&task.workspace, path)).collect()
+    }
+
+    /// Prints one or the other.
+    pub fn report(
+        &self,
+        json: impl FnOnce() -> serde_json::Value,
+        text: impl FnOnce() -> String,
+    ) -> Result<u8> {
+        if self.json { console::print_json(&json()) } else { console::print(text()) }.map(|()| 0)
+    }
+}
+
+impl TaskArg {
+    /// What the user named, here or in the environment.
+    pub fn name(&self) -> Option<String> {
+        self.task
+            .clone()
+            .or_else(|| std::env::var("KULE_TASK").ok().filter(|name| !name.is_empty()))
+    }
+}

@@ -1,0 +1,133 @@
+//! Joining the user's terminal to the run's own, so that a command can use a terminal and not type into the user's.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, PipeReader, PipeWriter, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
+
+use super::pipes::pump;
+
+pub(super) struct Terminal {
+    users: File,
+    master: File,
+    /// Every key goes to the command. In a pipeline the terminal is shared, and stays in line mode.
+    is_raw: bool,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The user's modes, while the terminal is raw.
+    modes: Option<Termios>,
+    output: Option<JoinHandle<io::Result<()>>>,
+    /// Closing it stops the reading of keys.
+    keys: Option<PipeWriter>,
+}
+
+impl Terminal {
+    pub fn attach(master: OwnedFd) -> io::Result<Self> {
+        let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
+        let users = [stdout.as_fd(), stderr.as_fd(), stdin.as_fd()]
+            .into_iter()
+            .find(IsTerminal::is_terminal)
+            .ok_or(io::ErrorKind::NotFound)?;
+        let is_raw = stdin.is_terminal() && stdout.is_terminal();
+        let terminal = Self {
+            users: users.try_clone_to_owned()?.into(),
+            master: master.into(),
+            is_raw,
+            state: Mutex::default(),
+        };
+
+        // In the background, the terminal has the modes of the shell's line editor.
+        let mut modes =
+            termios::tcgetattr(if is_foreground(users) { users } else { terminal.master.as_fd() })?;
+        if !is_raw {
+            modes.output_modes -= OutputModes::OPOST;
+            modes.local_modes -= LocalModes::ECHO;
+        }
+        termios::tcsetattr(&terminal.master, OptionalActions::Now, &modes)?;
+        let (mut from, mut to) = (terminal.master.try_clone()?, terminal.users.try_clone()?);
+        terminal.state().output =
+            Some(thread::Builder::new().spawn(move || pump(&mut from, &mut to, || false))?);
+        terminal.take_over();
+        if stdin.is_terminal() {
+            let ((stopped, stop), master) = (io::pipe()?, terminal.master.try_clone()?);
+            terminal.state().keys = Some(stop);
+            thread::Builder::new().spawn(move || {
+                relay_keys(master, &stopped, modes.special_codes[SpecialCodeIndex::VEOF])
+            })?;
+        }
+        Ok(terminal)
+    }
+
+    pub fn is_raw(&self) -> bool {
+        self.is_raw
+    }
+
+    /// Passes the size on, and makes the user's terminal raw if it is Kule's turn to have it.
+    pub fn take_over(&self) {
+        let _ = termios::tcgetwinsize(&self.users)
+            .and_then(|size| termios::tcsetwinsize(&self.master, size));
+        let mut state = self.state();
+        if self.is_raw
+            && state.output.is_some()
+            && state.modes.is_none()
+            && is_foreground(&self.users)
+            && let Ok(mut modes) = termios::tcgetattr(&self.users)
+        {
+            state.modes = Some(modes.clone());
+            modes.make_raw();
+            let _ = termios::tcsetattr(&self.users, OptionalActions::Drain, &modes);
+        }
+    }
+
+    pub fn give_back(&self) {
+        if let Some(modes) = self.state().modes.take() {
+            let _ = termios::tcsetattr(&self.users, OptionalActions::Drain, &modes);
+        }
+    }
+
+    /// Waits for the last output. Call it when the run has ended.
+    pub fn finish(&self) {
+        self.state().keys = None;
+        let output = self.state().output.take();
+        let _ = output.map(JoinHandle::join);
+        self.give_back();
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A terminal that is not this session's has no jobs to take turns.
+fn is_foreground(terminal: impl AsFd) -> bool {
+    termios::tcgetpgrp(terminal).map_or(true, |group| group == rustix::process::getpgrp())
+}
+
+fn relay_keys(mut master: File, stopped: &PipeReader, end_of_file: u8) -> io::Result<()> {
+    let (stdin, mut keys) = (io::stdin(), [0; 4096]);
+    loop {
+        let mut polled = [PollFd::new(stopped, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut polled, None))?;
+        if !polled[0].revents().is_empty() || polled[1].revents().contains(PollFlags::HUP) {
+            return Ok(());
+        } else if !is_foreground(&stdin) {
+            // Reading would suspend Kule, and the keys are meant for another job.
+            thread::sleep(Duration::from_millis(100));
+            continue;
+        }
+        match rustix::io::read(&stdin, &mut keys) {
+            Ok(0) => master.write_all(&[end_of_file])?,
+            Ok(length) => master.write_all(&keys[..length])?,
+            Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => {}
+            Err(errno) => return Err(errno.into()),
+        }
+    }
+}

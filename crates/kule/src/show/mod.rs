@@ -1,0 +1,10 @@
+//! Turning the engine's values into text for people. Whatever came from a task is escaped on the way.
+
+pub mod diff;
+pub mod effects;
+pub mod pager;
+pub mod receipt;
+pub mod report;
+pub mod stream;
+pub mod style;
+mod words;

@@ -1,0 +1,55 @@
+//! What a commit, an undo, a redo, a rollback or a rewind did.
+
+use kule_engine::{Receipt, TreePath, count, escape, path_text};
+use serde_json::{Value, json};
+
+use super::style::few;
+
+pub fn json(receipt: &Receipt) -> Value {
+    json!({
+        "commit": receipt.commit.id,
+        "task": receipt.commit.task,
+        "workspace": path_text(&receipt.commit.workspace),
+        "paths": paths(&receipt.paths),
+        "merged": paths(&receipt.merged),
+        "kept": paths(&receipt.kept),
+        "git": receipt.git,
+        "branch": receipt.branch,
+    })
+}
+
+pub fn paths(paths: &[TreePath]) -> Vec<String> {
+    paths.iter().map(|path| path_text(path.as_path())).collect()
+}
+
+/// `verb` is such as `committed`.
+pub fn text(verb: &str, receipt: &Receipt) -> String {
+    let (id, task) = (&receipt.commit.id, &receipt.commit.task);
+    let what = match &receipt.branch {
+        Some(branch) if receipt.paths.is_empty() => format!("branch {}", escape(branch)),
+        Some(branch) => {
+            format!("{} to branch {}", count(receipt.paths.len(), "file"), escape(branch))
+        }
+        None => amount(receipt.paths.len(), receipt.git),
+    };
+    let mut lines = vec![format!("{verb} {what} (commit {id} of task {task})")];
+    lines.extend(
+        (!receipt.merged.is_empty())
+            .then(|| format!("merged with your own changes: {}", few(&receipt.merged))),
+    );
+    lines.extend((!receipt.kept.is_empty()).then(|| {
+        format!(
+            "kept, for what else they hold: {}",
+            few(receipt.kept.iter().map(|path| format!("{path}/")))
+        )
+    }));
+    lines.join("\n")
+}
+
+pub fn amount(files: usize, git: bool) -> String {
+    match (files, git) {
+        (0, true) => "git changes".to_owned(),
+        (files, true) => format!("{} and git changes", count(files, "file")),
+        (files, false) => count(files, "file"),
+    }
+}
