@@ -6,6 +6,7 @@ use std::path::Path;
 
 use kule_tree::TreePath;
 use rustix::fs::{Mode, OFlags};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, shown};
@@ -23,10 +24,17 @@ pub(crate) struct CopySettings {
 const PROJECT: &str = ".kule/project.toml";
 const MAX_FILE: u64 = 1 << 20;
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct Project {
-    #[serde(default)]
     copy: TypedCopy,
+    // These are not about the copy. They are named so that a misspelt table is an error.
+    checks: IgnoredAny,
+    measures: IgnoredAny,
+    structure: IgnoredAny,
+    hooks: IgnoredAny,
+    services: IgnoredAny,
+    env: IgnoredAny,
 }
 
 #[derive(Default, Deserialize)]
@@ -40,7 +48,7 @@ struct TypedCopy {
 impl CopySettings {
     pub fn load(workspace: &Path) -> Result<Self> {
         let Some(text) = read_text(&workspace.join(PROJECT))? else { return Ok(Self::default()) };
-        let Project { copy } = toml::from_str(&text).map_err(|error| {
+        let Project { copy, .. } = toml::from_str(&text).map_err(|error| {
             let line = 1 + text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();
             Error::new(format!("{PROJECT}:{line}: {}", error.message()), "correct it; [copy] takes `skip`, `keep` and `read_only`, each a list such as [\"tmp\"]")
         })?;

@@ -37,6 +37,8 @@ pub struct Synced {
     pub notes: Vec<String>,
 }
 
+const MARK: Clash = Clash::Mark(["in the task", "in the folder"]);
+
 /// What a sync writes in the copy, and what the base then takes in.
 #[derive(Default)]
 struct Intake {
@@ -130,7 +132,7 @@ impl Held<'_> {
     ) -> Result<()> {
         let edits =
             |changes: &[Change]| changes.iter().cloned().map(Edit::from).collect::<Vec<_>>();
-        let mut stuck: BTreeSet<TreePath> = pen.conflicts(&edits(&changes), Clash::Mark)?;
+        let mut stuck: BTreeSet<TreePath> = pen.conflicts(&edits(&changes), MARK)?;
         let guards = guards(&changes, &look.before, self.contents())?;
         for (path, expected) in &guards {
             stuck.extend((pen.view.node_at(path)? != *expected).then(|| path.clone()));
@@ -151,7 +153,7 @@ impl Held<'_> {
             .extract_if(.., |change| is_stuck(&change.path) || holds_stuck(change))
             .collect();
 
-        let fit = pen.fit(&edits(&changes), Clash::Mark)?;
+        let fit = pen.fit(&edits(&changes), MARK)?;
         (intake.edits, synced.marked) = (fit.edits, fit.marked);
         match prefer {
             None => {

@@ -117,7 +117,7 @@ impl Place {
             .ok_or_else(|| {
                 Error::new(
                     format!("`{}` is not in the workspace {}", shown(typed), shown(workspace)),
-                    "give a path as `kule status` shows it, from the top of the workspace",
+                    "give a path inside it, starting from the current folder",
                 )
             })
     }

@@ -153,7 +153,7 @@ pub(crate) fn apply(
     state.remove_tree();
     let is_also_folder = |path: &BStr| {
         state.entry_by_path(path).is_some_and(|entry| entry.stage_raw() == 0)
-            && state.path_is_directory(path)
+            && state.prefixed_entries([path.as_bytes(), b"/"].concat().as_bstr()).is_some()
     };
     let with_folders = |path: &BStr| {
         path.find_iter("/").chain([path.len()]).any(|end| is_also_folder(path[..end].as_bstr()))

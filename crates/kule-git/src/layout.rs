@@ -135,7 +135,16 @@ impl Layout {
         let configured = setting(&root.descend(checkout)?, "core.worktree")?;
         let configured =
             configured.and_then(|path| self.resolve(checkout, OsStr::from_bytes(&path).as_ref()));
-        for folder in configured.into_iter().chain([checkout.parent(), TreePath::root()]) {
+        // A linked worktree's folder names the `.git` file of its work tree.
+        let named = root.descend(checkout)?.read(b"gitdir", 1 << 20).ok().flatten();
+        let named = named
+            .and_then(|path| {
+                self.resolve(checkout, OsStr::from_bytes(path.trim_ascii_end()).as_ref())
+            })
+            .map(|file| file.parent());
+        for folder in
+            configured.into_iter().chain(named).chain([checkout.parent(), TreePath::root()])
+        {
             if self.checkout_of(&root.descend(&folder)?)?.as_ref() == Some(checkout) {
                 return Ok(Some(folder));
             }

@@ -60,7 +60,8 @@ pub fn read_repositories(
             None => changes.push(change),
         }
     }
-    let read = |(dir, changes): (TreePath, Vec<(Role, Change)>)| {
+    let read = |(dir, mut changes): (TreePath, Vec<(Role, Change)>)| {
+        set_other_checkouts_aside(layout, [before, after], &dir, &mut changes)?;
         let (before, after) = (before.descend(&dir)?, after.descend(&dir)?);
         let mut repository = Repository { dir, ..Repository::default() };
         let is_removed = before.kind(b"HEAD")?.is_some() && after.kind(b"HEAD")?.is_none();
@@ -68,6 +69,7 @@ pub fn read_repositories(
             true => Err(damaged(
                 "the task removed this repository, and Kule removes none: do that yourself",
             )),
+
             false => moves(&before, &after, &changes, same_entries),
         };
         match moves {
@@ -89,6 +91,38 @@ pub fn read_repositories(
         Ok(repository)
     };
     found.into_iter().map(read).collect()
+}
+
+/// A task cannot see the user's other worktrees, so its git takes them for gone and may prune them. That
+/// is no effect, and nor is a change to one's HEAD or index, which means nothing without its files.
+fn set_other_checkouts_aside(
+    layout: &Layout,
+    trees: [&View; 2],
+    dir: &TreePath,
+    changes: &mut [(Role, Change)],
+) -> io::Result<()> {
+    for (role, change) in
+        changes.iter_mut().filter(|(role, _)| !matches!(role, Role::Noise | Role::Object))
+    {
+        let inside = TreePath::root().join(change.path.below(dir).unwrap_or_default());
+        let is_state = *role == Role::Index || RefKind::of(&inside).0 == RefKind::Head;
+        let checkout = match inside.components().collect::<Vec<_>>()[..] {
+            [b"worktrees", name, _, ..] => dir.join("worktrees").join(name),
+            _ if is_state => dir.clone(),
+            _ => continue,
+        };
+        let is_known = trees[0].descend(&checkout)?.kind(b"HEAD")?.is_some();
+        if !is_known
+            || layout.work_tree_of(trees[0], &checkout)?.is_some()
+            || layout.work_tree_of(trees[1], &checkout)?.is_some()
+        {
+            continue;
+        }
+        if change.after.is_none() || is_state {
+            *role = Role::Noise;
+        }
+    }
+    Ok(())
 }
 
 fn moves(

@@ -5,10 +5,14 @@ use similar::{MergeRegion, MergeResolution, TextMerge};
 
 use crate::Text;
 
-// No tool but Kule writes these labels, so finding one in a file tells that it is unresolved.
-const OPEN: &str = "<<<<<<< in the task (kule)";
+const OPEN: &str = "<<<<<<<";
 const MIDDLE: &str = "=======";
-const CLOSE: &str = ">>>>>>> in the folder (kule)";
+const CLOSE: &str = ">>>>>>>";
+/// No tool but Kule ends a marker so, and finding one in a file tells that it is unresolved.
+const OURS: &str = " (kule)";
+
+/// What conflict markers call the two sides.
+pub type Labels = [&'static str; 2];
 
 pub struct Merged {
     pub text: Vec<u8>,
@@ -16,9 +20,9 @@ pub struct Merged {
     pub marked: bool,
 }
 
-/// Combines what the task and the folder each did to `base`. As in git, changes that touch are a conflict.
-pub fn merge(base: &Text, task: &Text, folder: &Text) -> Merged {
-    let merge = TextMerge::from_lines(&base.0[..], &task.0[..], &folder.0[..]);
+/// Combines what two sides each did to `base`. As in git, changes that touch are a conflict.
+pub fn merge(base: &Text, one: &Text, other: &Text, labels: Labels) -> Merged {
+    let merge = TextMerge::from_lines(&base.0[..], &one.0[..], &other.0[..]);
     let ours = |regions: &[MergeRegion]| -> Vec<u8> {
         regions
             .iter()
@@ -38,7 +42,7 @@ pub fn merge(base: &Text, task: &Text, folder: &Text) -> Merged {
             .collect()
     };
     let newline =
-        if task.0.lines_with_terminator().next().is_some_and(|line| line.ends_with(b"\r\n")) {
+        if one.0.lines_with_terminator().next().is_some_and(|line| line.ends_with(b"\r\n")) {
             "\r\n"
         } else {
             "\n"
@@ -55,7 +59,11 @@ pub fn merge(base: &Text, task: &Text, folder: &Text) -> Merged {
             merged.text.extend(ours);
         } else {
             merged.marked = true;
-            for (side, marker) in [(Vec::new(), OPEN), (ours, MIDDLE), (theirs, CLOSE)] {
+            for (side, marker) in [
+                (Vec::new(), format!("{OPEN} {}{OURS}", labels[0])),
+                (ours, MIDDLE.into()),
+                (theirs, format!("{CLOSE} {}{OURS}", labels[1])),
+            ] {
                 merged.text.extend(side);
                 if merged.text.last().is_some_and(|&byte| byte != b'\n') {
                     merged.text.extend(newline.bytes());
@@ -71,6 +79,11 @@ pub fn merge(base: &Text, task: &Text, folder: &Text) -> Merged {
 pub fn count_markers(text: &Text) -> usize {
     text.0
         .lines()
-        .filter(|line| [OPEN, CLOSE].iter().any(|marker| line.trim_ascii() == marker.as_bytes()))
+        .filter(|line| {
+            [OPEN, CLOSE].iter().any(|marker| {
+                line.trim_ascii().starts_with(marker.as_bytes())
+                    && line.trim_ascii().ends_with(OURS.as_bytes())
+            })
+        })
         .count()
 }

@@ -179,7 +179,7 @@ impl Engine {
         };
         let is_all = chosen.taken.len()
             == review.effects.iter().filter(|effect| review.fits_on_branch(effect)).count()
-            && chosen.is_whole;
+            && chosen.in_part == 0;
         folder.apply(
             &planned,
             review.contents(),
@@ -309,7 +309,7 @@ impl Git<'_> {
                 ],
                 io::empty(),
             )
-            && let merged = merge(&old, &new, &Text(committed))
+            && let merged = merge(&old, &new, &Text(committed), Default::default())
             && !merged.marked
         {
             return self.id(&as_file, &merged.text[..]);

@@ -13,7 +13,7 @@ use crate::{Result, Review};
 pub(crate) struct Unit {
     pub dir: TreePath,
     pub moves: Vec<Move>,
-    /// The checkouts as whoever made the moves had them.
+    /// The checkouts whose files the moves were made with.
     pub heads: Heads,
     /// New object files. They stay through an undo, since later commits may share them.
     pub objects: Vec<Change>,
@@ -23,7 +23,14 @@ pub(crate) struct Unit {
 
 impl Unit {
     pub(super) fn of(repository: &Repository, review: &Review) -> Result<Self> {
-        let heads = Refs::read(&review.look.after.descend(&repository.dir)?)?.heads()?;
+        let (after, dir) = (&review.look.after, &repository.dir);
+        let mut heads = Refs::read(&after.descend(dir)?)?.heads()?;
+        heads.retain(|head, _| {
+            review
+                .layout
+                .work_tree_of(after, &dir.join(head.parent().as_bytes()))
+                .is_ok_and(|top| top.is_some())
+        });
         Ok(Self {
             dir: repository.dir.clone(),
             moves: repository.moves.clone(),

@@ -199,7 +199,7 @@ impl Engine {
         let fill = || {
             let held = self.hold(&task)?;
             let pen = held.pen()?;
-            let fit = pen.fit(&edits, Clash::Mark)?;
+            let fit = pen.fit(&edits, Clash::Mark(["as it is now", "before the commit"]))?;
             pen.write(fit.edits)?;
             held.save_step(
                 &held.look()?,

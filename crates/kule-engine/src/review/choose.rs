@@ -39,8 +39,8 @@ pub struct Chosen<'a> {
     pub(crate) changes: Vec<Change>,
     /// Those whose refs and index go in.
     pub(crate) repositories: Vec<&'a Repository>,
-    /// No file is taken only in part.
-    pub(crate) is_whole: bool,
+    /// How many of `taken` go in only in part.
+    pub in_part: usize,
 }
 
 impl Choice {
@@ -80,7 +80,7 @@ impl Engine {
         if !choice.approve && asking.len() + chosen.refused.len() > 0 {
             let waiting = [asking, chosen.refused].concat();
             let hint = format!(
-                "look with `kule diff {id}`; then `kule commit {id} --approve` applies all that is not denied"
+                "look with `kule diff {id}`; then add --approve, which applies all that is not denied"
             );
             return held(
                 format!(
@@ -193,7 +193,7 @@ impl Review {
             refused: refused.iter().map(|&number| &self.effects[number]).collect(),
             changes: Vec::new(),
             repositories: Vec::new(),
-            is_whole: picks.values().all(|pick| *pick == Pick::Whole),
+            in_part: picks.values().filter(|&pick| *pick != Pick::Whole).count(),
         };
         let mut units = BTreeSet::new();
         for &number in picked.difference(&refused) {

@@ -1,9 +1,11 @@
 //! Effects on a repository, by their meaning.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
 
-use kule_git::{Held, History, Id, Move, Objects, RefKind, Refs, Repository, Restaged, Target};
+use kule_git::{
+    Entry, Held, History, Id, Move, Objects, RefKind, Refs, Repository, Restaged, Target,
+};
 use kule_policy::{GitKind, Judgement, Verdict};
 use kule_tree::{Difference, Hash, TreePath, View, escape};
 
@@ -32,7 +34,7 @@ impl Review {
         }
         if let Some(why) = unreadable {
             let git = GitEffect {
-                meaning: escape(&why),
+                meaning: format!("cannot be applied: {}", escape(&why)),
                 ..unit_effect(repository, "repository".into(), "modified", &why)?
             };
             effects.push(Effect::new(
@@ -135,9 +137,12 @@ impl<'a> Reader<'a> {
 
     fn effects(&self) -> Read<Vec<Effect>> {
         let mut effects = Vec::new();
+        let mut told = HashSet::new();
         for change in &self.repository.moves {
             match change {
-                Move::Ref { name, old, new } => effects.push(self.moved(change, name, old, new)?),
+                Move::Ref { name, old, new } => {
+                    effects.push(self.moved(change, name, (old, new), &mut told)?)
+                }
                 Move::Index { checkout, entries } => {
                     effects.extend(self.staged(checkout, entries)?)
                 }
@@ -146,12 +151,13 @@ impl<'a> Reader<'a> {
         Ok(effects)
     }
 
+    /// `told` are the tips whose commits an earlier effect has listed.
     fn moved(
         &self,
         change: &Move,
         name: &TreePath,
-        old: &Option<Target>,
-        new: &Option<Target>,
+        (old, new): (&Option<Target>, &Option<Target>),
+        told: &mut HashSet<Option<Id>>,
     ) -> Read<Effect> {
         let (kind, short) = RefKind::of(name);
         let (from, tip) = (self.old_refs.resolve(name), self.new_refs.resolve(name));
@@ -181,7 +187,10 @@ impl<'a> Reader<'a> {
         let Holdings { judgement: contents, notes: held } =
             self.holdings(&checkout, history.held.as_ref())?;
         // The branch that HEAD now names tells of its own commits.
-        let notes = if is_symbolic || kind == RefKind::Remote {
+        let notes = if is_symbolic
+            || kind == RefKind::Remote
+            || !told.insert(history.fresh.first().map(|commit| commit.id))
+        {
             Vec::new()
         } else {
             [self.commit_notes(&history), held].concat()
@@ -244,8 +253,16 @@ impl<'a> Reader<'a> {
             let path = top.join(held.path.as_bytes());
             let one = self.review.judge.held(&path, held.old, held.new)?;
             let is_reviewed = self.is_reviewed(&path) && held.is_in(&work_tree)?;
+            if let Some(entry) = held.new.filter(Entry::is_submodule) {
+                unreviewed.insert(
+                    path.clone(),
+                    (
+                        std::cmp::Reverse(one.verdict),
+                        format!("points the submodule {path} at {}", entry.id.short()),
+                    ),
+                );
             // The deletion of a file that an earlier commit added is told with that addition.
-            if !is_reviewed && (held.new.is_some() || !unreviewed.contains_key(&path)) {
+            } else if !is_reviewed && (held.new.is_some() || !unreviewed.contains_key(&path)) {
                 let what = match held.new {
                     None => "deletes",
                     Some(_) if self.is_reviewed(&path) => "holds another version of",

@@ -125,10 +125,10 @@ impl Review {
 
     /// Why a rule gives its verdict.
     pub fn reason(&self, rule: &str) -> Option<&str> {
-        if rule == git::UNREADABLE {
-            Some("Kule cannot apply it, so it stays in the task.")
-        } else {
-            self.judge.policy.reason(rule)
+        match rule {
+            git::UNREADABLE => Some("Kule cannot apply it, so it stays in the task."),
+            kule_policy::NO_RULE => Some("No rule lets it pass."),
+            _ => self.judge.policy.reason(rule),
         }
     }
 

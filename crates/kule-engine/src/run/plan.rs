@@ -49,7 +49,7 @@ impl Openings {
         match self.pass_env.iter().find(|name| name.is_empty() || name.contains('=')) {
             Some(name) => Err(Error::new(
                 format!(
-                    "`{}` is not a variable's name",
+                    "`{}=…` is not a variable's name",
                     escape(name.split('=').next().unwrap_or_default())
                 ),
                 "set the variable in your shell, and give --pass-env only its name",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::{Conflict, Edit, Reason, Saved, is_folder, node};
-use crate::merge::{Merged, merge};
+use crate::merge::{Labels, Merged, merge};
 use crate::{Contents, Hashes, Item, Node, Text, TreePath, View};
 
 /// What to do where the tree has something other than an edit starts from.
@@ -13,7 +13,7 @@ pub enum Clash {
     /// Merge text if that is clean.
     Merge,
     /// Merge text, with markers if need be.
-    Mark,
+    Mark(Labels),
     Overwrite,
     Refuse,
 }
@@ -127,8 +127,9 @@ impl Reconciler<'_> {
             else {
                 return Ok(Fit::Conflict);
             };
-            let Merged { text, marked } = merge(&base, &now, &wanted);
-            if marked && self.clash != Clash::Mark {
+            let labels = if let Clash::Mark(labels) = self.clash { Some(labels) } else { None };
+            let Merged { text, marked } = merge(&base, &now, &wanted, labels.unwrap_or_default());
+            if marked && labels.is_none() {
                 return Ok(Fit::Conflict);
             }
             (self.contents.blobs.put_file(&text, mode)?, marked)

@@ -132,7 +132,7 @@ fn text(chosen: &Chosen<'_>, receipt: Option<&Receipt>) -> String {
         .iter()
         .filter(|effect| effect.verdict != Verdict::Deny)
         .count()
-        .saturating_sub(chosen.taken.len());
+        .saturating_sub(chosen.taken.len() - chosen.in_part);
     lines.extend(
         (waiting > 0 && chosen.refused.is_empty())
             .then(|| format!("still pending: {}", count(waiting, "change"))),

@@ -1,0 +1,120 @@
+//! `commit --branch`.
+
+use insta::assert_snapshot;
+
+use crate::fixture::*;
+
+#[test]
+fn three_tasks_become_three_branches_and_the_checkout_is_untouched() {
+    let world = git_task("seq 20 > a.txt; echo gone > gone.txt; git init -q --bare ../origin");
+    world.sh("kule rm t; sed -i s/^20$/uncommitted/ a.txt; touch staged.txt; git add staged.txt; for name in one two three; do kule new --name $name; done");
+    world.in_task("one", "sed -i s/^1$/one/ a.txt");
+    world.in_task(
+        "two",
+        "rm gone.txt; mkdir new; echo x > new/run.sh; chmod +x new/run.sh; ln -s a.txt link",
+    );
+    world.in_task("three", "echo 3 > three.txt; git add three.txt; git commit -qm 'Its own' three.txt; echo more >> three.txt");
+    let checkout = || {
+        Vec::from_iter(world.tree(true).into_iter().filter(|(path, _)| {
+            !path.starts_with(".git/") || path == ".git/index" || path == ".git/HEAD"
+        }))
+    };
+    let before = checkout();
+    assert_snapshot!(world.transcript(&[
+        "kule commit one --branch first -m 'Name the first line'",
+        "kule commit two --branch second",
+        "kule status two > /dev/null; kule commit two --branch second --approve",
+        "kule status three > /dev/null; kule commit three --branch topic/third --approve",
+        "git fsck --no-dangling; git push -q ../origin --all",
+        "for branch in first second topic/third; do git log --format=%s --stat --summary main..$branch; done",
+        "kule commit one --branch first",
+        "kule commit one --branch 'no good'",
+        "kule list; kule rm one",
+        "kule undo; git branch",
+    ]), @"
+    $ kule commit one --branch first -m 'Name the first line'
+    committed 1 file to branch first (commit 11111111 of task 22222222)
+    $ kule commit two --branch second
+    ! kule: the policy holds 2 effects, so nothing was applied
+    !   ask   link  (symlinks)
+    !   ask   new/run.sh  (new-executable)
+    ! hint: look with `kule diff 33333333`; then add --approve, which applies all that is not denied
+    [exit 3]
+    $ kule status two > /dev/null; kule commit two --branch second --approve
+    committed 3 files to branch second (commit 44444444 of task 33333333)
+    $ kule status three > /dev/null; kule commit three --branch topic/third --approve
+    committed 1 file to branch topic/third (commit 55555555 of task 66666666)
+    $ git fsck --no-dangling; git push -q ../origin --all
+    $ for branch in first second topic/third; do git log --format=%s --stat --summary main..$branch; done
+    Name the first line
+
+     a.txt | 2 +-
+     1 file changed, 1 insertion(+), 1 deletion(-)
+    two
+
+     gone.txt   | 1 -
+     link       | 1 +
+     new/run.sh | 1 +
+     3 files changed, 2 insertions(+), 1 deletion(-)
+     delete mode 100644 gone.txt
+     create mode 120000 link
+     create mode 100755 new/run.sh
+    three
+
+     three.txt | 1 +
+     1 file changed, 1 insertion(+)
+    Its own
+
+     three.txt | 1 +
+     1 file changed, 1 insertion(+)
+     create mode 100644 three.txt
+    $ kule commit one --branch first
+    ! kule: there is already a branch first
+    ! hint: choose another name
+    [exit 2]
+    $ kule commit one --branch 'no good'
+    ! kule: `no good` cannot be a branch's name
+    ! hint: choose one such as fix-login
+    [exit 2]
+    $ kule list; kule rm one
+    /world/project
+      22222222 (one)    0000-00-00 00:00:00  1 file on a branch
+      33333333 (two)    0000-00-00 00:00:00  3 files on a branch
+      66666666 (three)  0000-00-00 00:00:00  1 file and git changes on a branch
+    removed task 22222222 (one)
+    $ kule undo; git branch
+    took back branch topic/third (commit 55555555 of task 66666666)
+      first
+    * main
+      second
+    ");
+    assert_eq!(checkout(), before);
+}
+
+#[test]
+fn the_commit_is_signed_and_filtered_as_the_users_config_says() {
+    let world =
+        git_task("echo '*.txt text' > .gitattributes; ssh-keygen -q -t ed25519 -N '' -f ~/key");
+    world.sh("git config gpg.format ssh; git config user.signingKey ~/key; git config commit.gpgSign true");
+    world.inside("printf 'a\\r\\n' > a.txt");
+    assert_eq!(world.sh("kule commit --branch topic > /dev/null; git cat-file commit topic | grep -c '^gpgsig'; git cat-file blob topic:a.txt"), "1\na\n");
+    world.run("rm ~/key; kule commit --branch unsigned").failed(2, "`git commit-tree` failed");
+    assert_eq!(world.sh("git branch --format='%(refname:short)'"), "main\ntopic\n");
+}
+
+#[test]
+fn the_tip_holds_only_what_was_reviewed() {
+    let world = git_task("echo a > a.txt");
+    world.inside("touch Makefile; echo b > a.txt; git add .; git commit -qm next; rm Makefile");
+    assert_eq!(world.sh("kule status > /dev/null; kule commit --branch topic --approve > /dev/null; git ls-tree --name-only topic"), "a.txt\n");
+}
+
+#[test]
+fn a_repository_with_no_commit_gets_its_first() {
+    let world = task("git init -q");
+    world.inside("echo a > a.txt");
+    assert_eq!(
+        world.sh("kule commit --branch topic -m First > /dev/null; git log --format=%s topic; ls"),
+        "First\n"
+    );
+}

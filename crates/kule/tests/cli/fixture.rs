@@ -1,0 +1,102 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use kule_testkit::World;
+use proptest::test_runner::{Config, RngSeed};
+
+pub const NOTHING: [&str; 0] = [];
+
+/// A world whose workspace `script` has filled.
+pub fn world(script: &str) -> World {
+    let world = World::new(env!("CARGO_BIN_EXE_kule"));
+    world.sh(script);
+    world
+}
+
+/// The same, with a task named `t`.
+pub fn task(script: &str) -> World {
+    world(&format!("{script}\nkule new --name t"))
+}
+
+/// The same, with all of it committed to git.
+pub fn git_task(script: &str) -> World {
+    task(&format!("git init -q\n{script}\ngit add -A; git commit -qm start"))
+}
+
+/// Prints each entry with its kind, mode and content, the same way inside a task and outside.
+pub const LIST: &str =
+    r"find . -mindepth 1 -printf '%p %y %m %l\n' | sort; find . -type f -exec md5sum {} + | sort";
+
+pub fn seeded(cases: u32) -> Config {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 60,
+        ..Config::default()
+    }
+}
+
+/// A command that goes on while the test does other things.
+pub struct Live {
+    pub child: Child,
+    output: BufReader<ChildStdout>,
+}
+
+impl Live {
+    pub fn start(world: &World, script: &str) -> Live {
+        let mut child =
+            world.command(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Live { output: BufReader::new(child.stdout.take().unwrap()), child }
+    }
+
+    /// A shell in a task, to [`Live::ask`].
+    pub fn shell(world: &World, task: &str) -> Live {
+        let mut shell = Live::start(world, &format!("exec kule exec -q {task} -- bash"));
+        assert_eq!(shell.ask("echo ready"), "ready");
+        shell
+    }
+
+    /// Sends a line, and returns the next line of output.
+    pub fn ask(&mut self, line: &str) -> String {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+        self.line()
+    }
+
+    /// Empty at the end of the output.
+    pub fn line(&mut self) -> String {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        line.trim_end().to_owned()
+    }
+
+    /// Closes the input, and returns the rest of the output with the exit code.
+    pub fn finish(mut self) -> (String, Option<i32>) {
+        self.child.stdin = None;
+        (std::io::read_to_string(&mut self.output).unwrap(), self.child.wait().unwrap().code())
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+/// How many processes have `word` as an argument.
+pub fn processes_with(word: &str) -> usize {
+    let lines = std::fs::read_dir("/proc")
+        .unwrap()
+        .filter_map(|entry| std::fs::read(entry.ok()?.path().join("cmdline")).ok());
+    lines
+        .filter(|line| line.split(|&byte| byte == 0).any(|argument| argument == word.as_bytes()))
+        .count()
+}
+
+/// An argument for `sleep` that no other test's process has.
+pub fn long_sleep(world: &World) -> String {
+    let digits: String =
+        world.root.to_str().unwrap().bytes().rev().take(6).map(|byte| byte.to_string()).collect();
+    format!("600.{digits}")
+}

@@ -1,0 +1,394 @@
+//! Git as a repository: effects by meaning, and a real repository that stays sound.
+
+use insta::assert_snapshot;
+use kule_testkit::World;
+
+use crate::fixture::*;
+
+/// All that git says of a repository, after checking that it is sound.
+const STATE: &str = "git fsck --no-dangling --no-progress 2>&1; git status --short --branch; git for-each-ref; git ls-files --stage; git stash list --format=%H";
+
+/// Does `work` in a task, and checks that commit gives the folder the task's repository, and undo its own back.
+#[track_caller]
+fn round_trip(world: &World, work: &str, state: &str) {
+    let (files, before) =
+        (world.tree(true), world.sh(&format!("export GIT_OPTIONAL_LOCKS=0; {state}")));
+    world.inside(work);
+    let wanted = world.inside(state);
+    assert_ne!(wanted, before, "{work}");
+    assert_eq!(world.tree(true), files, "{work}");
+    for (command, expected) in [
+        ("commit --approve", &wanted),
+        ("undo", &before),
+        ("redo", &wanted),
+        ("undo", &before),
+        ("commit --approve", &wanted),
+    ] {
+        world.sh(&format!("kule status; kule {command}"));
+        assert_eq!(world.sh(state), *expected, "{command} of {work}");
+        assert_eq!(world.effects("").is_empty(), *expected == wanted, "{command} of {work}");
+    }
+}
+
+#[test]
+fn commits_are_shown_by_meaning() {
+    let world = git_task("echo a > a.txt");
+    world.inside("echo b > a.txt; git commit -qam 'Change a'; echo c > c.txt; git add c.txt; git commit -qm 'Add c'; git tag v1; echo s > staged.txt; git add staged.txt; git config alias.x status");
+    assert_snapshot!(world.transcript(&["kule status", "kule commit --approve", "git log --format=%s; git status --short", "kule undo", "git log --format=%s; git status --short"]), @"
+    $ kule status
+    task 11111111 (t): 7 changes
+    Passing
+      pass  modified  a.txt  (text-files)
+      pass  created   c.txt  (text-files)
+      pass  created   staged.txt  (text-files)
+      pass  created   git staged staged.txt  (staged-passing-files)
+    Waiting for you: Git's settings can name programs for it to run.
+      ask   modified  git config  (git-config)
+    Waiting for you: It changes a branch, a tag or what is checked out.
+      ask   modified  git branch main a3d269c → d4cb076, fast-forward, 2 commits  (git-refs)
+                      d4cb076 Add c
+                      6ca00e6 Change a
+      ask   created   git tag v1 at d4cb076, 2 commits  (git-refs)
+    next: kule diff 11111111, then kule commit 11111111 --approve
+    $ kule commit --approve
+    committed 3 files and git changes (commit 22222222 of task 11111111)
+    $ git log --format=%s; git status --short
+    Add c
+    Change a
+    start
+    A  staged.txt
+    $ kule undo
+    took back 3 files and git changes (commit 22222222 of task 11111111)
+    $ git log --format=%s; git status --short
+    start
+    ");
+}
+
+#[test]
+fn every_kind_of_move_commits_and_undoes() {
+    let works = [
+        "echo b > a.txt; git commit -qam next",
+        "git checkout -qb topic/deep; git rm -q a.txt; git commit -qm gone",
+        "git reset -q --hard HEAD~",
+        "git commit -q --amend -m reworded",
+        "git checkout -q --detach HEAD~",
+        "git branch -qD old; git tag -d v0; git tag -am note v1",
+        "git branch -m old older",
+        "echo staged > a.txt; git add a.txt; echo unstaged > a.txt",
+        "echo b > a.txt; git commit -qam next; git gc -q --prune=now",
+        "git checkout -q old; echo o > o.txt; git add .; git commit -qm side; git checkout -q main; git merge -q --no-edit old",
+        "echo stashed > a.txt; git stash -q",
+    ];
+    for (number, work) in works.into_iter().enumerate() {
+        let packing = if number % 2 == 0 { "git gc -q" } else { "git pack-refs --all" };
+        let world = task(&format!(
+            "git init -q; echo a > a.txt; git add .; git commit -qm first; git branch old; git tag -am note v0; echo z > z.txt; git add .; git commit -qm second; {packing}"
+        ));
+        round_trip(&world, work, STATE);
+    }
+}
+
+#[test]
+fn housekeeping_is_no_effect() {
+    let world = git_task("echo a > a.txt");
+    world.inside("touch a.txt; git status; git gc -q --prune=now; git pack-refs --all; git commit-graph write --reachable; git update-server-info; git log > /dev/null");
+    assert_eq!(world.effects(""), NOTHING);
+    assert_eq!(world.json("steps"), serde_json::json!([]));
+}
+
+#[test]
+fn a_linked_worktree() {
+    let world = world(
+        "git init -q ../main; cd ../main; echo a > a.txt; git add .; git commit -qm start; git worktree add -q ../project -b topic; cd ../project; kule new",
+    );
+    let real = world.sh(&format!("cd ../main; {LIST}"));
+    assert_eq!(world.inside("git branch scratch; git branch -qD scratch; ls ../main"), "");
+    assert_eq!(world.sh(&format!("cd ../main; {LIST}")), real);
+    round_trip(&world, "echo b > a.txt; git commit -qam next", STATE);
+
+    world.inside("git update-ref refs/heads/main HEAD; touch ../main/.git/hooks/pre-push");
+    assert_eq!(
+        world.effects(""),
+        ["ask modified git branch main", "deny created git hook pre-push"]
+    );
+    world.run("kule commit --approve").failed(4, "main is checked out");
+}
+
+#[test]
+fn a_git_file_cannot_open_another_repository_to_a_task() {
+    let world = task(
+        "git init -q ../private; echo 'gitdir: ../private/.git' > .git; git rev-parse --git-dir",
+    );
+    world.inside("test ! -e ../private");
+}
+
+#[test]
+fn submodules() {
+    let setup = "git init -q ../library; (cd ../library; echo l > l.txt; git add .; git commit -qm library); git init -q; git submodule -q add ../library vendor/lib; git commit -qm start";
+    let work =
+        "cd vendor/lib; echo m > l.txt; git commit -qam inner; cd ../..; git commit -qam outer";
+    round_trip(&task(setup), work, &format!("{STATE}; cd vendor/lib; {STATE}"));
+
+    let world = world(setup);
+    world.sh("cd vendor/lib; kule exec -q --pass-env GIT_COMMITTER_DATE -- sh -c 'echo m > l.txt; git commit -qam inner'; kule status; kule commit --approve");
+    assert_eq!(
+        world.sh("cd vendor/lib; git fsck; git status --short; git log --format=%s"),
+        "inner\nlibrary\n"
+    );
+}
+
+#[test]
+fn nested_repositories_with_and_without_commits() {
+    let world = git_task("echo a > a.txt; echo nested > .git/info/exclude; git init -q nested");
+    world.sh("kule rm t; : > .git/info/exclude; kule new");
+    round_trip(
+        &world,
+        "cd nested; echo n > n.txt; git add .; git commit -qm first",
+        &format!("cd nested; {{ {STATE}; }} | grep -v notice"),
+    );
+    world.inside("touch nested/.git/hooks/post-checkout; echo /elsewhere > nested/.git/objects/info/alternates");
+    assert_eq!(
+        world.effects(""),
+        ["deny created git hook post-checkout", "deny created git objects/info/alternates"]
+    );
+}
+
+#[test]
+fn a_repository_that_the_task_made() {
+    let world = task("echo a > a.txt");
+    let original = world.tree(true);
+    let wanted =
+        world.inside(&format!("git init -q -b main; git add .; git commit -qm first; {STATE}"));
+    world.sh("kule status; kule commit --approve");
+    assert_eq!(world.sh(STATE), wanted);
+    world.sh("touch a.txt.new; git status; rm a.txt.new; kule undo");
+    assert_eq!(world.tree(true), original);
+    world.sh("kule redo; git commit -q --allow-empty -m mine");
+    world.run("kule undo").failed(4, "the repository has new commits");
+}
+
+#[test]
+fn a_shallow_clone_and_lfs_pointers() {
+    let pointer = r"printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%064d\nsize 1\n' 0 > big.bin; echo '*.bin filter=lfs -text' > .gitattributes";
+    let origin = format!(
+        "git init -q ../origin; cd ../origin; {pointer}; git add .; git commit -qm one; git commit -q --allow-empty -m two; cd ../project"
+    );
+    let world = task(&format!("{origin}; git clone -q --depth 1 file://$PWD/../origin ."));
+    round_trip(&world, "echo a > a.txt; git add .; git commit -qm three", STATE);
+}
+
+#[test]
+fn a_repository_that_hashes_with_sha256() {
+    round_trip(
+        &task(
+            "git init -q --object-format=sha256; echo a > a.txt; git add .; git commit -qm start",
+        ),
+        "echo b > a.txt; git commit -qam next",
+        STATE,
+    );
+}
+
+#[test]
+fn a_ref_format_that_kule_cannot_read_is_named_and_files_still_commit() {
+    // Made by hand, since only a recent git can.
+    let world =
+        git_task("echo a > a.txt; mkdir .git/reftable; echo 1.ref > .git/reftable/tables.list");
+    world.inside("echo b > a.txt; echo 2.ref >> .git/reftable/tables.list");
+    assert_snapshot!(world.transcript(&["kule status", "kule commit --approve", "cat a.txt .git/reftable/tables.list"]), @"
+    $ kule status
+    task 11111111 (t): 2 changes
+    Passing
+      pass  modified  a.txt  (text-files)
+    Denied: Kule cannot apply it, so it stays in the task.
+      deny  modified  git repository cannot be applied: it keeps its refs in the reftable format, which Kule cannot read  (unreadable-repository)
+    next: kule diff 11111111, then kule commit 11111111 --approve
+    $ kule commit --approve
+    committed 1 file (commit 22222222 of task 11111111)
+    left in the task, since it is denied or goes with something that is:
+      deny  modified  git repository cannot be applied: it keeps its refs in the reftable format, which Kule cannot read  (unreadable-repository)
+    $ cat a.txt .git/reftable/tables.list
+    b
+    1.ref
+    ");
+}
+
+#[test]
+fn nothing_that_a_task_configures_is_run() {
+    let mut world = git_task("echo a > a.txt");
+    let mark = format!("touch {}/marker", world.root.display());
+    world.inside(&format!(
+        "mkdir hooks; printf '#!/bin/sh\\n{mark}' > hooks/post-index-change; cp hooks/post-index-change hooks/reference-transaction; chmod +x hooks/*; echo b > a.txt; git commit -qam next
+         git config core.fsmonitor '{mark}'; git config core.hooksPath hooks; git config filter.x.clean '{mark}'; echo '* filter=x' > .gitattributes"
+    ));
+    world.sh("git init -q ../decoy");
+    world.set("GIT_DIR", world.root.join("decoy/.git"));
+    assert!(world.effects("").contains(&"ask modified git config".to_owned()));
+    world.sh("kule diff; kule commit --branch topic --approve; kule commit --approve; kule sync; kule undo; kule commit --approve");
+    assert!(!world.root.join("marker").exists());
+    assert_eq!(world.sh("git for-each-ref; unset GIT_DIR; touch a.txt; git status > /dev/null 2>&1; ls ../marker"), "../marker\n", "the control");
+}
+
+#[test]
+fn a_commit_is_made_unsigned_and_review_says_so() {
+    let world = git_task("echo a > a.txt");
+    world.sh("kule rm t; git config commit.gpgSign true; kule new");
+    assert_eq!(
+        world.inside("git commit -q --allow-empty -m next; git log -1 --format='%an %G?'"),
+        "Test N\n"
+    );
+    assert!(world.sh("kule status").contains("unsigned, though your git config signs commits"));
+}
+
+#[test]
+fn review_shows_what_commits_hold_beyond_the_files() {
+    let world = git_task("echo a > a.txt");
+    world.inside("mkdir -p .github/workflows; echo on: push > .github/workflows/ci.yml; echo draft > a.txt; git add .; git commit -qm tidy; rm -r .github; echo final > a.txt");
+    assert_snapshot!(world.transcript(&["kule commit --allow git", "kule status"]), @"
+    $ kule commit --allow git
+    ! kule: the policy holds 1 effect, so nothing was applied
+    !   ask   git branch main  (git-refs)
+    ! hint: look with `kule diff 11111111`; then add --approve, which applies all that is not denied
+    [exit 3]
+    $ kule status
+    task 11111111 (t): 2 changes
+    Passing
+      pass  modified  a.txt  (text-files)
+    Waiting for you: It changes a branch, a tag or what is checked out.
+      ask   modified  git branch main a3d269c → 4158aab, fast-forward, 1 commit  (git-refs)
+                      4158aab tidy
+                      holds .github/workflows/ci.yml, which the reviewed files do not (ask: ci-and-deployment, dot-paths)
+                      holds another version of a.txt, which the reviewed files do not
+    next: kule diff 11111111, then kule commit 11111111 --approve
+    ");
+}
+
+#[test]
+fn allow_git_and_ci_pass_what_the_user_asked_for() {
+    let world = git_task("echo a > a.txt");
+    world.in_task("t --allow git", "git checkout -qb topic; echo b > a.txt; git commit -qam next");
+    assert_eq!(
+        world.effects(""),
+        ["pass modified a.txt", "pass modified git HEAD", "pass created git branch topic"]
+    );
+    world.inside(
+        "mkdir -p .github/workflows; touch .github/workflows/ci.yml; git add .; git commit -qm ci",
+    );
+    assert_eq!(world.json("status")["verdict"], "ask");
+    world.sh("kule commit --allow ci");
+    world.inside("git reset -q --hard HEAD~");
+    assert_eq!(
+        world.effects(""),
+        ["pass deleted .github/workflows/ci.yml", "ask modified git branch topic"]
+    );
+}
+
+#[test]
+fn what_is_denied_as_a_file_does_not_go_in_as_a_commit() {
+    let world = git_task(
+        "mkdir .kule; echo 'forbid (principal, action, resource is File) when { resource.extension == \"pem\" };' > .kule/policy.cedar",
+    );
+    world.inside("touch key.pem a.txt; git add .; git commit -qm key; git tag v1; rm key.pem");
+    world.sh("kule status; kule commit --approve");
+    assert_eq!(world.sh("git log --all --format=%s; git status --short"), "start\n?? a.txt\n");
+}
+
+#[test]
+fn a_damaged_or_removed_repository_never_reaches_the_folder() {
+    let forge = "git commit -q --allow-empty -m next; object=.git/objects/$(git rev-parse HEAD | sed 's|..|&/|'); git commit -q --amend --allow-empty -m other; cp -f $object .git/objects/$(git rev-parse HEAD | sed 's|..|&/|')";
+    for damage in
+        [forge, "echo nonsense > .git/refs/heads/main", "echo nonsense > .git/index", "rm -rf .git"]
+    {
+        let world = git_task("echo a > a.txt");
+        let before = world.sh(STATE);
+        world.inside(damage);
+        assert_eq!(world.effects(""), ["deny modified git repository"], "{damage}");
+        world.run("kule commit --approve").failed(3, "denied");
+        world.sh("kule rollback");
+        assert_eq!((world.sh(STATE), world.inside(STATE)), (before.clone(), before), "{damage}");
+    }
+}
+
+#[test]
+fn a_commit_of_some_paths_leaves_git_pending() {
+    let world = git_task("echo a > a.txt");
+    world.inside("echo b > a.txt; git commit -qam next");
+    assert_eq!(world.sh("kule commit -- . > /dev/null; git status --short"), " M a.txt\n");
+    assert_eq!(world.effects(""), ["ask modified git branch main"]);
+    assert_eq!(
+        world.sh("kule commit --approve > /dev/null; git status --short; git log --format=%s"),
+        "next\nstart\n"
+    );
+}
+
+#[test]
+fn the_users_own_staged_work_is_kept() {
+    let world = git_task("echo a > a.txt; echo b > b.txt");
+    world.inside("echo task > a.txt; git commit -qam next");
+    world.sh("echo mine > b.txt; git add b.txt; kule status; kule commit --approve");
+    assert_eq!(
+        world.sh("git status --short; kule undo > /dev/null; git status --short"),
+        "M  b.txt\nM  b.txt\n"
+    );
+}
+
+#[test]
+fn undo_never_rewinds_a_branch_that_has_moved_or_been_pushed() {
+    for (then, reason) in [
+        ("git commit -q --allow-empty -m mine", "main has moved"),
+        ("git push -q origin main", "has been pushed"),
+        ("git checkout -qb other", "switched to other"),
+    ] {
+        let world = git_task(
+            "git init -q --bare ../origin; git remote add origin ../origin; echo a > a.txt",
+        );
+        world.inside("echo b > a.txt; git commit -qam next");
+        world.sh(&format!("kule status; kule commit --approve; {then}"));
+        let before = world.tree(true);
+        world.run("kule undo").failed(4, reason);
+        assert_eq!(world.tree(true), before);
+    }
+}
+
+#[test]
+fn sync_brings_commits_refs_and_the_index() {
+    let world = git_task("echo a > a.txt; echo b > b.txt");
+    world.inside("echo task > a.txt");
+    world.sh("echo mine > b.txt; git commit -qam mine; git tag v1; git gc -q --prune=now; touch staged.txt; git add staged.txt; kule sync");
+    assert_eq!(world.effects(""), ["pass modified a.txt"]);
+    let inside = world.inside(STATE);
+    assert_eq!(world.sh(&format!("kule commit > /dev/null; {STATE}")), inside);
+}
+
+#[test]
+fn a_branch_that_moved_on_both_sides_is_rebased_in_the_task() {
+    let world = git_task("echo a > a.txt; echo b > b.txt");
+    world.inside("echo task > a.txt; git commit -qam task");
+    world.sh("echo mine > b.txt; git commit -qam mine; kule status");
+    world.run("kule commit --approve").failed(4, "main has moved");
+    let synced = world.sh("kule sync");
+    world.sh(synced.split('`').nth(1).expect(&synced));
+    assert_eq!(world.sh("kule commit --approve > /dev/null; git fsck --no-dangling; git status --short; git log --format=%s"), "task\nmine\nstart\n");
+}
+
+#[test]
+fn commit_waits_for_git_and_for_the_users_checkout() {
+    for (meanwhile, reason) in [
+        ("touch .git/index.lock", "git is at work"),
+        ("git checkout -qb other", "switched to other"),
+    ] {
+        let world = git_task("echo a > a.txt");
+        world.inside("echo b > a.txt; git commit -qam next");
+        world.run(&format!("{meanwhile}; kule status; kule commit --approve")).failed(4, reason);
+        assert_eq!(world.sh("cat a.txt; git log --format=%s main"), "a\nstart\n");
+    }
+}
+
+#[test]
+fn the_users_other_worktrees_are_left_alone() {
+    let world = task(
+        "git init -q; git commit -q --allow-empty -m start; git worktree add -q ../other; git worktree add -q --detach ../third",
+    );
+    world.inside("echo 'ref: refs/heads/elsewhere' > .git/worktrees/third/HEAD; git commit -q --allow-empty -m next; touch .git/worktrees/third/locked; git worktree prune; rm .git/worktrees/third/locked; test ! -e .git/worktrees/other");
+    assert_eq!(world.effects(""), ["ask modified git branch main"]);
+    assert_eq!(world.sh("kule commit --approve > /dev/null; git -C ../other status --short --branch; git -C ../third log --format=%s"), "## other\nstart\n");
+}

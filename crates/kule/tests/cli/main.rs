@@ -1,0 +1,25 @@
+//! Kule as its users run it: the real program, the real sandbox and real git.
+
+#![allow(clippy::unwrap_used)]
+
+mod agents;
+mod bad_input;
+mod boundaries;
+mod branches;
+mod commit;
+mod copy;
+mod crashes;
+mod diff;
+mod disk;
+mod fixture;
+mod git;
+mod history;
+mod merging;
+mod model;
+mod network;
+mod policy;
+mod round_trip;
+mod runs;
+mod steps;
+mod tasks;
+mod terminal;
