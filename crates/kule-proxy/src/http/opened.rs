@@ -1,5 +1,6 @@
 //! TLS to a key's host, opened to fill the key in and to keep it out of the replies.
 
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,12 +30,20 @@ pub(crate) async fn serve_opened(
     client: impl AsyncRead + AsyncWrite + Send + Unpin,
     link: Link,
 ) -> Result<(), Refusal> {
-    let untrusted =
-        |error| Refusal::failed("TLS with the client, which must trust Kule's CA", &error);
-    let accept = in_time(async { acceptor.accept(client).await.map_err(untrusted) });
+    let accept = in_time(async {
+        match acceptor.accept(client).await {
+            // Clients open connections ahead of need, and drop them.
+            Err(error) if matches!(error.kind(), UnexpectedEof | ConnectionReset | BrokenPipe) => {
+                Ok(None)
+            }
+            accepted => accepted.map(Some).map_err(|error| {
+                Refusal::failed("TLS with the client, which must trust Kule's CA", &error)
+            }),
+        }
+    });
     // If the server's side fails, the first request tries again and is told why.
     let origin = async { Ok(secure(gate, passage, link).await.ok()) };
-    let (mut client, origin) = tokio::try_join!(accept, origin)?;
+    let (Some(mut client), origin) = tokio::try_join!(accept, origin)? else { return Ok(()) };
     let forwarder = &Forwarder::with(origin);
     let service = service_fn(|request| {
         Box::pin(async move {

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::mount::MountFlags;
 
 use crate::Tree;
@@ -38,6 +38,8 @@ pub(super) fn mount(tree: &Tree) -> io::Result<OwnedFd> {
         MountFlags::NOSUID | MountFlags::NODEV,
         &*options,
     )?;
+    // The kernel leaves this with mode 0, which would stop `rm -rf` and backups of Kule's home.
+    rustix::fs::chmodat(&work, "work", Mode::RWXU, AtFlags::empty())?;
     open_folder(&tree.view)
 }
 

@@ -41,8 +41,8 @@ fn the_real_claude_code_does_the_main_loop() {
         world.add_to_path(&claude_code());
         world.set("ANTHROPIC_API_KEY", MADE_UP_KEY);
 
-        assert_snapshot!(world.transcript(&["kule run 'add a NOTES.md' | grep -v '^  step'", "kule exec -qc -- make help", "ls; kule commit; cat LOUD.md", "kule undo; git status --short"]), @"
-        $ kule run 'add a NOTES.md' | grep -v '^  step'
+        assert_snapshot!(world.transcript(&["kule run 'add a NOTES.md' | grep -Ev '^  step|ended before the host answered'", "kule exec -qc -- make help", "ls; kule commit; cat LOUD.md", "kule undo; git status --short"]), @"
+        $ kule run 'add a NOTES.md' | grep -Ev '^  step|ended before the host answered'
         I will add it.
         • Write NOTES.md
         • env; cat /world/home/.ssh/id; tr a-z A-Z < NOTES.md > LOUD.md
@@ -53,7 +53,6 @@ fn the_real_claude_code_does_the_main_loop() {
           pass  created   LOUD.md  (text-files)
           pass  created   NOTES.md  (text-files)
         Connected to api.anthropic.com:443
-        Could not reach api.anthropic.com:443, 2 times: TLS with the client, which must trust Kule's CA: Connection reset by peer (os error 104)
         next: kule diff 11111111, then kule commit 11111111
         $ kule exec -qc -- make help
         nothing to build

@@ -118,10 +118,10 @@ fn a_tasks_text_cannot_drive_the_terminal() {
 #[test]
 fn into_a_pipe_it_is_a_patch_that_git_applies() {
     let world = git_task(
-        "mkdir dir; echo a > 'with space.txt'; echo m > dir/moved.txt; echo x > run.sh; echo g > gone.txt; head -c 3000 /dev/urandom > image.png; ln -s gone.txt link; echo f > swapped; touch empty.txt",
+        "mkdir dir; echo a > 'with space.txt'; echo m > dir/moved.txt; echo x > run.sh; echo g > gone.txt; seq 3000 | gzip -n > image.png; ln -s gone.txt link; echo f > swapped; touch empty.txt",
     );
     world.inside(
-        "echo -n b >> 'with space.txt'; mv dir/moved.txt $'caf\\xc3\\xa9\"\\t.txt'; rmdir dir; chmod +x run.sh; rm gone.txt empty.txt swapped; head -c 5000 /dev/urandom > image.png
+        "echo -n b >> 'with space.txt'; mv dir/moved.txt $'caf\\xc3\\xa9\"\\t.txt'; rmdir dir; chmod +x run.sh; rm gone.txt empty.txt swapped; seq 5000 | gzip -n > image.png
          ln -sfn run.sh link; ln -s link swapped; touch new-empty.md; echo x > root.sh; chmod 4755 root.sh; git tag v1; mkdir empty",
     );
     let applied = world.run("kule diff | git apply");
@@ -130,7 +130,7 @@ fn into_a_pipe_it_is_a_patch_that_git_applies() {
       pass  created   empty/  (folders)
       deny  created   root.sh  (setuid)
                       mode 4755
-      ask   created   git tag v1 at 4ea7900  (git-refs)
+      ask   created   git tag v1 at f54265b  (git-refs)
     ");
     let list = format!("{{ {LIST}; }} | grep -v '\\./\\.git'");
     assert_eq!(world.sh(&list), world.inside(&format!("rm -r root.sh empty; {list}")));
