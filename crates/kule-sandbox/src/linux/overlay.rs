@@ -38,8 +38,11 @@ pub(super) fn mount(tree: &Tree) -> io::Result<OwnedFd> {
         MountFlags::NOSUID | MountFlags::NODEV,
         &*options,
     )?;
-    // The kernel leaves this with mode 0, which would stop `rm -rf` and backups of Kule's home.
-    rustix::fs::chmodat(&work, "work", Mode::RWXU, AtFlags::empty())?;
+    // The kernel leaves these with mode 0, which would stop `rm -rf` and backups of Kule's home.
+    for path in ["work", "work/incompat", "work/incompat/volatile", "work/incompat/volatile/dirty"]
+    {
+        let _ = rustix::fs::chmodat(&work, path, Mode::RWXU, AtFlags::empty());
+    }
     open_folder(&tree.view)
 }
 

@@ -47,6 +47,11 @@ impl<'a> Builder<'a> {
         Self { source, restamp, progress, started: Time::now() }
     }
 
+    /// For a source that nothing writes in, so that no entry is racy however new it is.
+    pub(super) fn frozen(self) -> Self {
+        Self { started: Time { secs: i64::MAX, nanos: 0 }, ..self }
+    }
+
     /// Copies `entries` into `tree`, and notes in them what could not be copied.
     pub(super) fn layer(
         &self,

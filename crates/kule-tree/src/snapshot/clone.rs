@@ -19,7 +19,7 @@ impl Snapshots {
         progress: &Progress,
     ) -> io::Result<()> {
         let (above, below) = self.entries(generation)?;
-        let builder = Builder::new(self.view(generation, None)?, restamp, progress);
+        let builder = Builder::new(self.view(generation, None)?, restamp, progress).frozen();
         builder.layer(&mut manifest::flatten(&above, &below), tree, Recorded::default(), &[])?;
         let entries = Survey::new(tree, &Exclusions::default())?.differences(Recorded::default())?;
         manifest::write(record, "", &entries)
