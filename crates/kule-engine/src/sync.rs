@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kule_git::{Ignores, Lowering, Move, Repository, is_in_git};
+use kule_git::{Id, Ignores, Lowering, Move, RefKind, Refs, Repository, Target, is_in_git};
 use kule_tree::{
     Candidates, Change, Clash, Edit, Hashes, Ignored, Listing, Node, Scan, TreePath, View, escape,
     scan,
@@ -47,33 +47,53 @@ struct Intake {
 }
 
 impl Engine {
-    pub fn sync(&self, task: &Task, prefer: Option<Prefer>) -> Result<Synced> {
+    /// With `include_ignored`, ignored paths that the task has changed come too.
+    pub fn sync(
+        &self,
+        task: &Task,
+        prefer: Option<Prefer>,
+        include_ignored: bool,
+    ) -> Result<Synced> {
         let held = self.hold(task)?;
         let pen = held.pen()?;
         let look = held.look()?;
+        let included: Vec<TreePath> = look
+            .ignored
+            .iter()
+            .filter(|_| include_ignored)
+            .map(|ignored| ignored.path.clone())
+            .collect();
         let _between_commits = self.between_commits(&task.workspace)?;
         let trees = Trees::of_user(&held.spec.layout())?;
         let folder = trees.view(View::workspace);
-        let Scan { changes, ignored } = held.scan_folder(&trees, &folder, &look)?;
+        let Scan { changes, ignored } = held.scan_folder(&trees, &folder, &look, &included)?;
         let meaning = held.meaning(&look.before, &folder, changes)?;
 
         let (mut synced, mut intake) = (Synced { ignored, ..Synced::default() }, Intake::default());
-        let settings = meaning
-            .repositories
-            .iter()
-            .flat_map(|repository| &repository.files)
-            .map(|(_, change)| change.clone());
-        let mut files: Vec<Change> = settings.chain(meaning.files).collect();
+        let mut files = meaning.files;
+        for repository in &meaning.repositories {
+            // The task does not have the user's other worktrees.
+            let is_own = |change: &Change| {
+                !change.path.starts_with(&repository.dir.join("worktrees"))
+                    || change.path.name() != b"commondir"
+            };
+            let settings: Vec<Change> =
+                repository.files.iter().map(|(_, change)| change.clone()).filter(is_own).collect();
+            files.extend(repository.emptied_by(&settings).into_iter().chain(settings));
+        }
         files.sort_by(|one, other| one.path.cmp(&other.path));
         held.sync_files(&pen, &look, files, prefer, &mut intake, &mut synced)?;
         for repository in meaning.repositories.iter().filter(|repository| repository.has_effects())
         {
-            held.sync_repository(&pen, &look, repository, &mut intake, &mut synced)?;
+            held.sync_repository(&pen, &look, &folder, repository, &mut intake, &mut synced)?;
         }
         if intake.base.is_empty() {
             return Ok(synced);
         }
         held.save_for_good(&look)?;
+        if !synced.marked.is_empty() {
+            held.set_marked()?;
+        }
         self.home
             .blobs
             .persist(intake.base.iter().filter_map(|change| change.after.as_ref()?.hash()))?;
@@ -94,7 +114,13 @@ impl Engine {
 
 impl Held<'_> {
     /// How the user's folder differs from the base.
-    fn scan_folder(&self, trees: &Trees, folder: &View, look: &Look) -> Result<Scan> {
+    fn scan_folder(
+        &self,
+        trees: &Trees,
+        folder: &View,
+        look: &Look,
+        included: &[TreePath],
+    ) -> Result<Scan> {
         let (mut listing, mut unseen) = (Listing::default(), self.spec.unseen());
         for (tree, ((real, generation), top)) in self.spec.folders.iter().zip(&trees.0).enumerate()
         {
@@ -108,7 +134,7 @@ impl Held<'_> {
         }
         let layout = self.spec.layout();
         let scope =
-            Ignores::new(&layout, &look.before, folder, &look.config.excludes, &unseen, &[]);
+            Ignores::new(&layout, &look.before, folder, &look.config.excludes, &unseen, included);
         let mut found = scan(
             &look.before,
             folder,
@@ -179,10 +205,26 @@ impl Held<'_> {
         Ok(())
     }
 
+    /// `commit` is where the user is.
+    fn advice(&self, what: &str, commit: Option<Id>, has_markers: bool) -> String {
+        let git = format!("kule exec {} -- git", self.task.id);
+        match commit.map(|commit| commit.short()) {
+            // A rebase would meet the same conflict again.
+            Some(commit) if has_markers => format!(
+                "{what}; `{git} reset {commit}` leaves the task's work uncommitted, on top of yours"
+            ),
+            Some(commit) => format!(
+                "{what}; `{git} rebase --autostash {commit}` puts the task's commits on yours"
+            ),
+            None => format!("{what}, and the task keeps its own"),
+        }
+    }
+
     fn sync_repository(
         &self,
         pen: &Pen<'_>,
         look: &Look,
+        folder: &View,
         repository: &Repository,
         intake: &mut Intake,
         synced: &mut Synced,
@@ -210,13 +252,34 @@ impl Held<'_> {
             &look.before,
             &moves.iter().filter(|change| !has_diverged(change)).cloned().collect::<Vec<_>>(),
         )?;
-        for (name, target) in &in_copy.diverged {
-            let (name, id) = (escape(kule_git::RefKind::of(name).1), &self.task.id);
-            synced.notes.push(match target.as_ref().and_then(kule_git::Target::id) {
-                Some(commit) => format!("{name} has moved on both sides; `kule exec {id} -- git rebase --autostash {}` puts the task's commits on yours", commit.short()),
-                None => format!("{name} has changed on both sides, and the task keeps its own"),
-            });
+        let refs = |tree: &View| Refs::read(&tree.descend(dir)?);
+        let (in_folder, head) = (refs(folder)?, TreePath::root().join("HEAD"));
+        let mut parted: Vec<(String, Option<Id>)> = in_copy
+            .diverged
+            .iter()
+            .map(|(name, target)| {
+                (
+                    format!("{} has moved on both sides", escape(RefKind::of(name).1)),
+                    target.as_ref().and_then(Target::id),
+                )
+            })
+            .collect();
+        let has_switched = refs(&look.before)?.get(&head)? != refs(&pen.view)?.get(&head)?
+            && refs(&pen.view)?.get(&head)? != in_folder.get(&head)?;
+        if parted.is_empty()
+            && has_switched
+            && in_folder.resolve(&head) != refs(&look.before)?.resolve(&head)
+        {
+            parted.push((
+                "the task's branch lacks your new commits".into(),
+                in_folder.resolve(&head),
+            ));
         }
+        let notes: Vec<String> = parted
+            .into_iter()
+            .map(|(what, commit)| self.advice(&what, commit, !synced.marked.is_empty()))
+            .collect();
+        synced.notes.extend(notes);
         let added: Vec<Change> =
             objects.iter().filter(|object| object.before.is_none()).cloned().collect();
         // An object that the task has too is the same, however it was compressed.

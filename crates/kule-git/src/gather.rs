@@ -9,8 +9,8 @@ use gix::objs::Kind;
 use kule_tree::{Blobs, Change, Contents, Node, TreePath, View};
 
 use crate::objects::{Pack, loose_path, shallow};
-use crate::tree::FOLDER;
-use crate::{Entry, Id, Move, Objects, Target, damaged, guarded};
+
+use crate::{Entry, Id, Move, Objects, damaged, guarded};
 
 /// Returns, as new files of the git folder `target`, the objects that `moves` reach and the user lacks.
 /// Each has been checked by its hash.
@@ -71,6 +71,16 @@ pub fn gather(
     Ok(files.into_iter().map(new_file).collect())
 }
 
+/// An object that `moves` point at, and that is neither in the user's repository nor among `added`.
+pub fn missing(objects: &Objects, moves: &[Move], added: &[Change]) -> Option<Id> {
+    let paths: HashSet<&[u8]> =
+        added.iter().filter_map(|change| change.path.below(objects.dir.path())).collect();
+    let has_pack = paths.iter().any(|path| path.ends_with(b".pack"));
+    let is_there =
+        |id: Id| objects.user_has(id) || has_pack || paths.contains(loose_path(id).as_bytes());
+    moves.iter().flat_map(Move::targets).map(|(id, _)| id).find(|&id| !is_there(id))
+}
+
 const READ_ONLY: u32 = 0o444;
 
 fn as_it_is(objects: &Objects, path: TreePath, blobs: &Blobs) -> io::Result<(TreePath, Node)> {
@@ -84,21 +94,7 @@ fn as_it_is(objects: &Objects, path: TreePath, blobs: &Blobs) -> io::Result<(Tre
 
 fn needed(objects: &Objects, moves: &[Move], target: &View) -> io::Result<Vec<Id>> {
     // Each object to visit, and whether it is a blob, which names no other.
-    let mut next: Vec<(Id, bool)> = Vec::new();
-    let follow = |entry: Entry| (!entry.is_submodule()).then_some((entry.id, entry.mode != FOLDER));
-    for change in moves {
-        match change {
-            Move::Ref { new, .. } => {
-                next.extend(new.as_ref().and_then(Target::id).map(|id| (id, false)))
-            }
-            Move::Index { entries, .. } => next.extend(
-                entries
-                    .iter()
-                    .flat_map(|change| &change.new)
-                    .filter_map(|staged| follow(staged.entry)),
-            ),
-        }
-    }
+    let mut next: Vec<(Id, bool)> = moves.iter().flat_map(Move::targets).collect();
     // The task may have deepened a shallow clone.
     for &id in shallow(target)?.difference(&objects.shallow) {
         next.extend(objects.commit(id)?.parents.into_iter().map(|id| (id, false)));
@@ -111,7 +107,7 @@ fn needed(objects: &Objects, moves: &[Move], target: &View) -> io::Result<Vec<Id
         needed.push(id);
         match if is_blob { Kind::Blob } else { objects.read(id)?.0 } {
             Kind::Blob => {}
-            Kind::Tree => next.extend(objects.tree(id)?.into_values().filter_map(follow)),
+            Kind::Tree => next.extend(objects.tree(id)?.into_values().filter_map(Entry::object)),
             Kind::Tag => next.extend(objects.tagged(id)?.map(|id| (id, false))),
             Kind::Commit => {
                 let commit = objects.commit(id)?;

@@ -181,7 +181,19 @@ impl Layout {
             }
             Some(Node::File { .. }) if end == names.len() => {
                 let checkout = self.checkout_of(&trees[1].descend(&change.path.parent())?)?;
-                Role::File(if checkout.is_some() { FileRole::Config } else { FileRole::Redirect })
+                // A new worktree needs a `commondir`, which is a redirect, so its pointer is one too.
+                let is_sound = |checkout: &TreePath| {
+                    common_dir(checkout) == *checkout
+                        || trees[0]
+                            .descend(checkout)
+                            .and_then(|dir| dir.kind(b"commondir"))
+                            .is_ok_and(|found| found.is_some())
+                };
+                Role::File(if checkout.as_ref().is_some_and(is_sound) {
+                    FileRole::Config
+                } else {
+                    FileRole::Redirect
+                })
             }
             _ if [&change.before, &change.after].into_iter().flatten().all(Node::is_folder) => {
                 Role::Noise
@@ -210,11 +222,11 @@ fn role(names: &[&[u8]]) -> Role {
         [b"worktrees", _, rest @ ..] if !matches!(rest, [] | [b"objects" | b"packed-refs", ..]) => {
             role(rest)
         }
-        [b"HEAD" | b"packed-refs"] | [b"refs", _, ..] => Role::Ref,
+        [b"HEAD" | b"packed-refs"] | [b"refs", _, ..] | [b"logs", b"refs", b"stash"] => Role::Ref,
         [b"logs", ..] | [b"lfs", b"tmp", ..] | [b"info", b"refs"] => Role::Noise,
         [
-            b"COMMIT_EDITMSG" | b"ORIG_HEAD" | b"FETCH_HEAD" | b"AUTO_MERGE" | b"gc.pid"
-            | b"gc.log",
+            b"COMMIT_EDITMSG" | b"ORIG_HEAD" | b"FETCH_HEAD" | b"AUTO_MERGE" | b"REBASE_HEAD"
+            | b"gc.pid" | b"gc.log",
         ] => Role::Noise,
         // Where names are case-folded, and in a folder that becomes a submodule's later, these work too.
         [.., last]

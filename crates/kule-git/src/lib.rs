@@ -12,14 +12,16 @@ mod index;
 mod layout;
 mod lower;
 mod meaning;
+mod merge;
 mod objects;
 mod patch;
 mod refs;
 mod restamp;
+mod stash;
 mod tree;
 
 pub use config::UserConfig;
-pub use gather::gather;
+pub use gather::{gather, missing};
 pub use history::{Commit, History};
 pub use id::Id;
 pub use ignore::{Globs, Ignores};
@@ -27,10 +29,12 @@ pub use index::Restaged;
 pub use layout::{FileRole, LINKED, Layout, is_in_git};
 pub use lower::{Lowered, Lowering};
 pub use meaning::{Move, RefKind, Repository, read_repositories};
+pub use merge::merger;
 pub use objects::Objects;
 pub use patch::write_patch;
 pub use refs::{Heads, Refs, Target};
 pub use restamp::Restamper;
+pub use stash::{Stashed, stashed_only_in};
 pub use tree::{Entry, Held};
 
 /// The most that is read of one of a repository's own files.

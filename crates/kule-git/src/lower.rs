@@ -7,7 +7,7 @@ use kule_tree::{Blobs, Change, Item, Kind, Node, Time, TreePath, View, escape};
 
 use crate::config::hash_kind;
 use crate::refs::{PACKED, packed_without};
-use crate::{Id, MAX_FILE, Move, RefKind, Refs, Restaged, Target, index};
+use crate::{Id, MAX_FILE, Move, RefKind, Refs, Restaged, Stashed, Target, index, stash};
 
 pub struct Lowering<'a> {
     /// The git folder to change.
@@ -36,24 +36,21 @@ impl Lowering<'_> {
         if moves.is_empty() {
             return Ok(lowered);
         }
-        let refs = Refs::read(self.target)?;
+        let (refs, deleted) = (Refs::read(self.target)?, deleted_by(moves));
         for change in moves {
             match change {
                 Move::Ref { name, old, new } => {
-                    self.move_ref(&refs, name, old, new, &mut lowered)?
+                    self.move_ref(&refs, name, (old, new), &deleted, &mut lowered)?
                 }
+                Move::Stash { old, new } => self.restash(&refs, old, new, &mut lowered)?,
                 Move::Index { checkout, entries } => {
                     self.restage(checkout, entries, &mut lowered)?
                 }
             }
         }
-        let gone = lowered.applied.iter().filter_map(|change| match change {
-            Move::Ref { name, new: None, .. } if refs.packed().any(|packed| packed == name) => {
-                Some(name)
-            }
-            _ => None,
-        });
-        let gone: Vec<&TreePath> = gone.collect();
+        let deleted = deleted_by(&lowered.applied);
+        let gone: Vec<&TreePath> =
+            refs.packed().filter(|packed| deleted.contains(packed)).collect();
         if !gone.is_empty() {
             let text =
                 packed_without(&self.target.read(PACKED, MAX_FILE)?.unwrap_or_default(), &gone);
@@ -76,8 +73,8 @@ impl Lowering<'_> {
         &self,
         refs: &Refs,
         name: &TreePath,
-        old: &Option<Target>,
-        new: &Option<Target>,
+        (old, new): (&Option<Target>, &Option<Target>),
+        deleted: &[TreePath],
         lowered: &mut Lowered,
     ) -> io::Result<()> {
         let (now, (kind, short)) = (refs.get(name)?, RefKind::of(name));
@@ -85,9 +82,11 @@ impl Lowering<'_> {
         let advances =
             || id(&now).zip(id(new)).is_some_and(|(now, new)| (self.may_advance)(now, new));
         let is_blocked = new.is_some()
-            && refs
-                .packed()
-                .any(|other| other != name && (other.starts_with(name) || name.starts_with(other)));
+            && refs.packed().any(|other| {
+                other != name
+                    && !deleted.contains(other)
+                    && (other.starts_with(name) || name.starts_with(other))
+            });
         if now == *new {
             return Ok(());
         } else if is_blocked || (now != *old && !advances()) {
@@ -99,10 +98,32 @@ impl Lowering<'_> {
             return Ok(());
         }
         self.write(name, new.as_ref().map(Target::to_bytes).as_deref(), lowered)?;
-        if matches!(kind, RefKind::Branch | RefKind::Remote) || name.as_bytes() == b"refs/stash" {
+        if matches!(kind, RefKind::Branch | RefKind::Remote) {
             self.log(name, id(&now), id(new), lowered)?;
         }
         lowered.applied.push(Move::Ref { name: name.clone(), old: now, new: new.clone() });
+        Ok(())
+    }
+
+    fn restash(
+        &self,
+        refs: &Refs,
+        old: &[Stashed],
+        new: &[Stashed],
+        lowered: &mut Lowered,
+    ) -> io::Result<()> {
+        let now = stash::read(self.target, refs)?;
+        let list = stash::merged(&now, old, new);
+        if list != now {
+            let top = list.last().map(|top| Target::Id(top.id).to_bytes());
+            self.write(&TreePath::root().join(stash::REF), top.as_deref(), lowered)?;
+            self.write(
+                &TreePath::root().join(stash::LOG),
+                top.map(|_| stash::to_log(&list)).as_deref(),
+                lowered,
+            )?;
+            lowered.applied.push(Move::Stash { old: now, new: list });
+        }
         Ok(())
     }
 
@@ -193,8 +214,16 @@ impl Lowering<'_> {
         if self.target.descend(&path.parent())?.kind(&lock)?.is_some() {
             lowered.conflicts.push(format!("git is at work, or has left {path}.lock behind"));
         }
-        let mode =
-            before.as_ref().filter(|node| !node.is_folder()).and_then(Node::mode).unwrap_or(0o644);
+        let mode = before.as_ref().filter(|node| !node.is_folder()).and_then(Node::mode);
+        // A repository that a group shares has wider modes, as its HEAD shows.
+        let mode = mode.map_or_else(
+            || {
+                io::Result::Ok(
+                    self.target.hashed(b"HEAD")?.and_then(|head| head.mode()).unwrap_or(0o644),
+                )
+            },
+            Ok,
+        )?;
         let after = content.map(|content| self.blobs.put_file(content, mode)).transpose()?;
         if before != after {
             lowered.changes.push(Change {
@@ -205,4 +234,13 @@ impl Lowering<'_> {
         }
         Ok(())
     }
+}
+
+fn deleted_by(moves: &[Move]) -> Vec<TreePath> {
+    let deleted = |change: &Move| match change {
+        Move::Ref { name, new: None, .. } => Some(name.clone()),
+        Move::Stash { new, .. } if new.is_empty() => Some(TreePath::root().join(stash::REF)),
+        _ => None,
+    };
+    moves.iter().filter_map(deleted).collect()
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::hash_kind;
 use crate::layout::Role;
 use crate::refs::PACKED;
-use crate::{FileRole, Layout, Refs, Restaged, Target, damaged, index};
+use crate::{FileRole, Id, Layout, Refs, Restaged, Stashed, Target, damaged, index, stash};
 
 /// How one git folder changed.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,7 @@ pub struct Repository {
 pub enum Move {
     Ref { name: TreePath, old: Option<Target>, new: Option<Target> },
     Index { checkout: TreePath, entries: Vec<Restaged> },
+    Stash { old: Vec<Stashed>, new: Vec<Stashed> },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -111,7 +112,18 @@ fn set_other_checkouts_aside(
             _ if is_state => dir.clone(),
             _ => continue,
         };
-        let is_known = trees[0].descend(&checkout)?.kind(b"HEAD")?.is_some();
+        let is_linked = checkout != *dir;
+        let is_known = trees[0]
+            .descend(&checkout)?
+            .kind(if is_linked { b"commondir" } else { b"HEAD" })?
+            .is_some();
+        // A new worktree's `commondir` stands for all of it.
+        if is_linked
+            && !is_known
+            && !matches!(role, Role::File(FileRole::Hook | FileRole::Redirect))
+        {
+            *role = Role::Noise;
+        }
         if !is_known
             || layout.work_tree_of(trees[0], &checkout)?.is_some()
             || layout.work_tree_of(trees[1], &checkout)?.is_some()
@@ -146,6 +158,13 @@ fn moves(
         let (old_refs, new_refs) = (Refs::read(before)?, Refs::read(after)?);
         if names.remove(&TreePath::root().join(PACKED)) {
             names.extend(old_refs.packed().chain(new_refs.packed()).cloned());
+        }
+        if [stash::REF, stash::LOG]
+            .map(|name| names.remove(&TreePath::root().join(name)))
+            .contains(&true)
+        {
+            let (old, new) = (stash::read(before, &old_refs)?, stash::read(after, &new_refs)?);
+            moves.extend((old != new).then_some(Move::Stash { old, new }));
         }
         for name in names {
             let (old, new) = (old_refs.get(&name)?, new_refs.get(&name)?);
@@ -197,6 +216,22 @@ impl Repository {
         self.files.iter().any(|(_, file)| file.path == change.path)
     }
 
+    /// The folders that go when these hooks and settings do. Git takes even an empty `rebase-merge` for a rebase.
+    pub fn emptied_by(&self, changes: &[Change]) -> Vec<Change> {
+        let is_emptied = |folder: &&Change| {
+            folder.after.is_none()
+                && folder.path != self.dir
+                && changes
+                    .iter()
+                    .any(|change| self.has_file(change) && change.path.starts_with(&folder.path))
+        };
+        if self.files.is_empty() {
+            Vec::new()
+        } else {
+            self.rest.iter().filter(is_emptied).cloned().collect()
+        }
+    }
+
     /// Every changed file of the git folder, whatever it means.
     pub fn changes(&self) -> impl Iterator<Item = &Change> {
         self.files.iter().map(|(_, change)| change).chain(&self.objects).chain(&self.rest)
@@ -204,8 +239,26 @@ impl Repository {
 }
 
 impl Move {
+    /// The objects that it points a ref, the stash or the index at, each with whether it is a blob.
+    pub(crate) fn targets(&self) -> Vec<(Id, bool)> {
+        match self {
+            Self::Ref { new, .. } => {
+                new.iter().filter_map(Target::id).map(|id| (id, false)).collect()
+            }
+            Self::Stash { old, new } => {
+                stash::stashed_only_in(new, old).map(|entry| (entry.id, false)).collect()
+            }
+            Self::Index { entries, .. } => entries
+                .iter()
+                .flat_map(|change| &change.new)
+                .filter_map(|staged| staged.entry.object())
+                .collect(),
+        }
+    }
+
     pub fn reversed(&self) -> Self {
         match self {
+            Self::Stash { old, new } => Self::Stash { old: new.clone(), new: old.clone() },
             Self::Ref { name, old, new } => {
                 Self::Ref { name: name.clone(), old: new.clone(), new: old.clone() }
             }

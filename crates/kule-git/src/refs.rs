@@ -85,8 +85,13 @@ impl Refs {
         Ok(names)
     }
 
-    /// Why `moves` do not fit this repository's checkouts. `expected` are the mover's own.
-    pub fn obstacles(&self, moves: &[Move], expected: &Heads) -> io::Result<Vec<String>> {
+    /// Why `moves` do not fit this repository's checkouts. `expected` are the mover's own, and it knew those in `busy` to be.
+    pub fn obstacles(
+        &self,
+        moves: &[Move],
+        expected: &Heads,
+        busy: &[TreePath],
+    ) -> io::Result<Vec<String>> {
         let is_moved = |wanted: &TreePath| {
             moves.iter().any(|change| matches!(change, Move::Ref { name, .. } if name == wanted))
         };
@@ -94,7 +99,15 @@ impl Refs {
             moves.iter().any(|change| matches!(change, Move::Index { checkout, .. } if *checkout == head.parent()))
         };
         let mut obstacles = Vec::new();
+        let newly_busy: Vec<TreePath> =
+            self.busy()?.into_iter().filter(|head| !busy.contains(head)).collect();
         for (head, now) in self.heads()? {
+            let is_touched = is_moved(&head)
+                || is_restaged(&head)
+                || matches!(&now, Target::Symbolic(branch) if is_moved(branch));
+            if is_touched && newly_busy.contains(&head) {
+                obstacles.push("a merge or rebase is under way in your checkout".into());
+            }
             if is_moved(&head) || expected.get(&head) == Some(&now) {
                 continue;
             }
@@ -109,6 +122,20 @@ impl Refs {
             }
         }
         Ok(obstacles)
+    }
+
+    /// The checkouts, by their HEADs, that are in the middle of a merge, rebase or the like.
+    pub fn busy(&self) -> io::Result<Vec<TreePath>> {
+        const SIGNS: [&str; 5] =
+            ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+        let is_busy = |head: &TreePath| {
+            self.dir.descend(&head.parent()).is_ok_and(|checkout| {
+                SIGNS
+                    .iter()
+                    .any(|sign| checkout.kind(sign.as_bytes()).is_ok_and(|found| found.is_some()))
+            })
+        };
+        Ok(self.heads()?.into_keys().filter(is_busy).collect())
     }
 
     /// The commits at the tips of the refs in these folders, and of each HEAD.

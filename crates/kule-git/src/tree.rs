@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use bstr::{BString, ByteSlice};
 use gix::objs::{Kind, TreeRef};
-use kule_tree::{Node, TreePath, View};
+use kule_tree::{Node, Text, TreePath, View};
 use serde::{Deserialize, Serialize};
 
 use crate::{Id, Objects, damaged};
@@ -39,6 +39,11 @@ impl Entry {
 
     pub fn is_submodule(&self) -> bool {
         self.mode == SUBMODULE
+    }
+
+    /// Its object and whether that is a blob, unless it belongs to another repository.
+    pub(crate) fn object(self) -> Option<(Id, bool)> {
+        (!self.is_submodule()).then_some((self.id, self.mode != FOLDER))
     }
 
     /// The mode that git gives a node, if it keeps such things.
@@ -114,6 +119,12 @@ impl Objects {
             && tree.entries.is_sorted()
             && entries.keys().all(|name| !name.contains(&b'/') && safe_path(name).is_some());
         if is_sound { Ok(entries) } else { Err(bad()) }
+    }
+
+    /// The content of a file that a commit or the index holds, unless it is too large to be text.
+    pub fn text(&self, entry: Entry) -> io::Result<Option<Text>> {
+        let Some((id, true)) = entry.object() else { return Ok(None) };
+        Ok(Some(Text(self.read(id)?.1)).filter(|text| text.0.len() as u64 <= kule_tree::MAX_TEXT))
     }
 
     /// What a commit has at each of `paths`.

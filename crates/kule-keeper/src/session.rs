@@ -105,10 +105,10 @@ fn prepare(
     };
     set(&PROXY_VARIABLES, &address);
     set(&["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1");
-    proxy.placeholders().iter().for_each(|(name, placeholder)| set(&[name], placeholder));
-    if let Some(bundle) = proxy.trust_bundle()? {
+
+    if let Some(bundle) = proxy.trusted()? {
         set(&TRUST_VARIABLES, TRUST_FILE);
-        plan.mounts.push(Mount::new(TRUST_FILE, Source::File(bundle.into_bytes())));
+        plan.mounts.push(Mount::new(TRUST_FILE, Source::File(bundle.all.into_bytes())));
     }
     Ok(Prepared { proxy, listener, records, last })
 }

@@ -8,13 +8,14 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
+use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 use crate::gate::{Gate, Passage};
 use crate::http::{self, Body, Failure, Forwarder};
 use crate::refusal::Refusal;
 use crate::route::Link;
-use crate::target::{HTTP_PORT, Target};
+use crate::target::{HTTP_PORT, HTTPS_PORT, Target};
 use crate::tunnel;
 
 /// The client is on the same machine, so this is only reached by one that has stalled or is idle.
@@ -23,28 +24,56 @@ const MAX_RECORDED_NAME: usize = 255;
 
 struct Client {
     gate: Arc<Gate>,
+    /// Where it believes that it is connected to, if it knows of no proxy.
+    dialled: Option<Target>,
     forwarder: Forwarder,
     tunnel: OnceLock<(Arc<Passage>, Link)>,
 }
 
-pub(crate) async fn serve(gate: Arc<Gate>, mut stream: TcpStream) {
+pub(crate) async fn serve(gate: Arc<Gate>, mut stream: TcpStream, dialled: Option<Target>) {
     // Without it a streamed event could wait for the last one's acknowledgement; it is only speed.
     let _ = stream.set_nodelay(true);
-    let client = Client { gate, forwarder: Forwarder::default(), tunnel: OnceLock::new() };
+    if let Some(target) = dialled.clone().filter(|target| target.port != HTTP_PORT) {
+        return Box::pin(serve_unaware(&gate, stream, target)).await;
+    }
+    let client = Client { gate, dialled, forwarder: Forwarder::default(), tunnel: OnceLock::new() };
     let service = service_fn(|request| Box::pin(client.answer(request)));
     let mut server = http::server(PATIENCE);
     let connection = server.half_close(true).serve_connection(TokioIo::new(&mut stream), service);
     let early_bytes = connection.without_shutdown().await.map(|parts| parts.read_buf.to_vec());
-    let Client { gate, forwarder, tunnel } = client;
-    drop(forwarder);
+    let Client { gate, forwarder, tunnel, .. } = client;
     match (early_bytes, tunnel.into_inner()) {
         (Ok(early_bytes), Some((passage, link))) => {
-            if let Err(refusal) = tunnel::carry(&gate, &passage, stream, early_bytes, link).await {
-                passage.note(&refusal);
-            }
+            drop(forwarder);
+            tunnel::carry(&gate, &passage, stream, early_bytes, link).await;
         }
-        _ => http::linger(stream).await,
+        (early_bytes, _) => Box::pin(forwarder.finish(stream, early_bytes.ok())).await,
     }
+}
+
+/// Serves a client that speaks its own protocol from the first byte.
+async fn serve_unaware(gate: &Arc<Gate>, mut stream: TcpStream, target: Target) {
+    let is_tls = target.port == HTTPS_PORT;
+    let refusal = match gate.admit(target).await {
+        Ok(passage) => match gate.router.tunnel(&passage).await {
+            Ok(link) => {
+                passage.connected();
+                return tunnel::carry(gate, &passage, stream, Vec::new(), link).await;
+            }
+            Err(refusal) => {
+                passage.note(&refusal);
+                refusal
+            }
+        },
+        Err(refusal) => refusal,
+    };
+    // A client that has gone needs no reason.
+    let _ = if is_tls {
+        stream.write_all(&tunnel::TLS_ALERT).await
+    } else {
+        stream.write_all(refusal.text().as_bytes()).await
+    };
+    http::linger(stream).await;
 }
 
 pub(crate) fn refuse_as_busy(stream: TcpStream, limit: usize) {
@@ -58,14 +87,15 @@ pub(crate) fn refuse_as_busy(stream: TcpStream, limit: usize) {
 
 impl Client {
     async fn answer(&self, request: Request<Incoming>) -> Result<Response<Body>, hyper::Error> {
-        let passage = match self.target(&request).and_then(|target| self.gate.admit(target)) {
+        let target = self.dialled.clone().map_or_else(|| self.target(&request), Ok);
+        let passage = match async { self.gate.admit(target?).await }.await {
             Ok(passage) => passage,
             Err(refusal) => return Ok(refusal.into_response()),
         };
         let result = if request.method() == Method::CONNECT {
             self.connect(&passage).await
         } else {
-            self.forwarder.plain(&self.gate, &passage, request).await
+            Box::pin(self.forwarder.plain(&self.gate, &passage, request)).await
         };
         result.or_else(|failure| failure.answer(&passage))
     }

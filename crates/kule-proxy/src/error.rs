@@ -6,8 +6,8 @@ use std::path::PathBuf;
 pub enum ProxyError {
     #[error("{variable} is not a proxy that Kule can use: {problem}")]
     Upstream { variable: String, problem: &'static str },
-    #[error("{variable} holds a character that cannot be sent in a header")]
-    Key { variable: String },
+    #[error("{name} is empty, or holds a character that cannot be sent in a header")]
+    Key { name: String },
     #[error("cannot read certificates from {}: {cause}", path.display())]
     Roots { path: PathBuf, cause: io::Error },
     #[error("cannot make this run's certificates and placeholders: {0}")]
@@ -21,7 +21,7 @@ impl ProxyError {
                 "unset {variable}, or set it to http://USER:PASSWORD@HOST:PORT with special \
                  characters percent-encoded (https:// and socks5:// work too)"
             ),
-            Self::Key { variable } => format!("look for a stray line break in {variable}"),
+            Self::Key { name } => format!("look for a stray line break in {name}"),
             Self::Roots { .. } => {
                 "make it readable, or unset the variable that names it, such as SSL_CERT_FILE"
                     .into()

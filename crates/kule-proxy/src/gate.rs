@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use kule_policy::Verdict;
+use kule_policy::{REMEMBERED, Verdict};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -11,21 +12,27 @@ use crate::keys::Keyring;
 use crate::refusal::Refusal;
 use crate::route::Router;
 use crate::target::Target;
-use crate::{Judge, Outcome, Record};
+use crate::{Answer, Judge, Outcome, Record};
+
+/// With the limit on a request's head, this bounds the memory that a run can make the proxy hold.
+pub(crate) const MAX_CLIENTS: usize = 2048;
 
 /// What all of a run's connections share.
 pub(crate) struct Gate {
-    judge: Arc<dyn Judge>,
+    pub judge: Arc<dyn Judge>,
     pub keyring: Keyring,
     pub router: Router,
     pub stopping: CancellationToken,
+    pub seats: Arc<Semaphore>,
     tasks: TaskTracker,
 }
 
-/// Proof that a target has passed. Dropping it makes the record, so no way of ending skips that.
+/// Once the gate hands it out, proof that a target has passed.
+/// Dropping it makes the record, so no way of ending skips that.
 pub(crate) struct Passage {
     pub target: Target,
     pub allows_private: bool,
+    pub downloads_only: bool,
     pub sent: Counter,
     pub received: Counter,
     record: Mutex<Record>,
@@ -42,32 +49,49 @@ impl Gate {
             keyring,
             router,
             stopping: CancellationToken::new(),
+            seats: Arc::new(Semaphore::new(MAX_CLIENTS)),
             tasks: TaskTracker::new(),
         }
     }
 
-    pub fn admit(&self, target: Target) -> Result<Arc<Passage>, Refusal> {
+    pub async fn admit(&self, target: Target) -> Result<Arc<Passage>, Refusal> {
         let Target { host, port } = &target;
         let judgement = self.judge.judge(host, *port);
-        let rule = judgement.rules.join(", ");
-        if judgement.verdict != Verdict::Pass {
-            let refusal = Refusal::by_policy(&target, judgement.verdict, rule);
-            self.turn_away(host.as_str(), *port, &refusal);
-            return Err(refusal);
-        }
-        Ok(Arc::new(Passage {
-            allows_private: self.judge.allows_private(host, *port),
+        let passage = Passage {
+            allows_private: false,
+            downloads_only: self.judge.holds_to_downloads(host, *port),
             sent: Counter::default(),
             received: Counter::default(),
-            record: Mutex::new(unconnected(host.as_str(), *port, rule)),
+            record: Mutex::new(unconnected(&target, judgement.rules.join(", "))),
             judge: self.judge.clone(),
             target,
-        }))
+        };
+        let mut passage = match judgement.verdict {
+            Verdict::Pass => passage,
+            Verdict::Ask => self.ask(passage).await?,
+            Verdict::Deny => return Err(passage.refuse(Refusal::denied)),
+        };
+        passage.allows_private =
+            self.judge.allows_private(&passage.target.host, passage.target.port);
+        Ok(Arc::new(passage))
+    }
+
+    async fn ask(&self, mut passage: Passage) -> Result<Passage, Refusal> {
+        let asked = passage.record_mut().clone();
+        // This is what the log says if the run ends while the question waits.
+        passage.note(&Refusal::unanswered(&passage.target));
+        let answer = self.judge.ask(&passage.target.host, passage.target.port).await;
+        *passage.record_mut() = asked;
+        if answer != Answer::Yes {
+            return Err(passage.refuse(|target, rule| Refusal::without_yes(target, answer, rule)));
+        }
+        passage.record_mut().rule = REMEMBERED.into();
+        Ok(passage)
     }
 
     /// Records a request that got no passage.
     pub fn turn_away(&self, host: &str, port: u16, refusal: &Refusal) {
-        let mut record = unconnected(host, port, String::new());
+        let mut record = Record::failed(host, port, "");
         refusal.note_in(&mut record);
         self.judge.record(record);
     }
@@ -84,15 +108,32 @@ impl Gate {
     }
 }
 
-fn unconnected(host: &str, port: u16, rule: String) -> Record {
-    let detail = Some("it ended before the host answered".to_owned());
-    Record { host: host.into(), port, outcome: Outcome::Failed, rule, detail, sent: 0, received: 0 }
+fn unconnected(target: &Target, rule: String) -> Record {
+    Record {
+        rule,
+        ..Record::failed(target.host.as_str(), target.port, "it ended before the host answered")
+    }
 }
 
 impl Passage {
+    fn record_mut(&mut self) -> &mut Record {
+        self.record.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `why` gets the target, and the rules that judged it.
+    fn refuse(mut self, why: impl FnOnce(&Target, &str) -> Refusal) -> Refusal {
+        let rule = self.record_mut().rule.clone();
+        let refusal = why(&self.target, &rule);
+        self.note(&refusal);
+        refusal
+    }
+
     pub fn connected(&self) {
         let mut record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
-        (record.outcome, record.detail) = (Outcome::Passed, None);
+        // One refused request is news, whatever else the connection carries.
+        if record.outcome != Outcome::Refused {
+            (record.outcome, record.detail) = (Outcome::Passed, None);
+        }
     }
 
     pub fn note(&self, refusal: &Refusal) {
@@ -102,7 +143,7 @@ impl Passage {
 
 impl Drop for Passage {
     fn drop(&mut self) {
-        let record = self.record.get_mut().unwrap_or_else(PoisonError::into_inner).clone();
+        let record = self.record_mut().clone();
         let (sent, received) = (self.sent.0.load(Relaxed), self.received.0.load(Relaxed));
         self.judge.record(Record { sent, received, ..record });
     }

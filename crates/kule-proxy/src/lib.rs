@@ -1,7 +1,8 @@
 //! The proxy that all of a run's connections go through. It knows nothing of tasks: it is handed
 //! a [`Judge`].
 //!
-//! Every connection takes one path: `client` parses a `Target`, the `Gate` judges it and gives a
+//! Every connection takes one path: `client` parses a `Target` or has it from the `stub`,
+//! the `Gate` judges it and gives a
 //! `Passage`, and `route` dials a passage and nothing else. Then `tunnel` or `http` carries it.
 
 mod client;
@@ -13,12 +14,15 @@ mod keys;
 mod proxy;
 mod refusal;
 mod route;
+mod stub;
 mod target;
 mod trust;
 mod tunnel;
 
 pub use error::ProxyError;
-pub use judge::{Judge, Outcome, Record};
+pub use judge::{Answer, Judge, Outcome, Record, checks};
 pub use keys::{Key, Secret};
 pub use proxy::Proxy;
 pub use route::Upstream;
+pub use stub::{Loopback, Stub, clash};
+pub use trust::{Trusted, system_bundle};

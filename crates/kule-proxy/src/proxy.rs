@@ -2,43 +2,52 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kule_policy::HostName;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 
-use crate::gate::Gate;
+use crate::gate::{Gate, MAX_CLIENTS};
 use crate::keys::Keyring;
 use crate::refusal::Refusal;
 use crate::route::Router;
-use crate::{Judge, Key, ProxyError, Upstream, client};
+use crate::target::Target;
+use crate::{Judge, Key, ProxyError, Stub, Trusted, Upstream, client, stub};
 
-/// With the limit on a request's head, this bounds the memory that a run can make the proxy hold.
-const MAX_CLIENTS: usize = 2048;
 const ACCEPT_RETRY: Duration = Duration::from_millis(50);
 
 /// The proxy of one run.
 pub struct Proxy {
     gate: Arc<Gate>,
+    stub: Option<Stub>,
+    only_target: Option<Target>,
 }
 
 impl Proxy {
-    /// A key with an empty value counts as not set.
     pub fn new(
         keys: Vec<Key>,
         upstream: Upstream,
         judge: Arc<dyn Judge>,
     ) -> Result<Proxy, ProxyError> {
-        let gate = Gate::new(judge, Keyring::new(keys)?, Router::new(upstream));
-        Ok(Proxy { gate: Arc::new(gate) })
+        let keyring = Keyring::new(keys, judge.download_hosts())?;
+        Ok(Proxy {
+            gate: Arc::new(Gate::new(judge, keyring, Router::new(upstream))),
+            stub: None,
+            only_target: None,
+        })
     }
 
-    /// Each key's variable, and the placeholder that the sandbox sees in it.
-    pub fn placeholders(&self) -> Vec<(String, String)> {
-        self.gate.keyring.placeholders()
+    /// Also answers the sandbox's name queries, and carries the connections that follow them.
+    pub fn with_stub(self, stub: Stub) -> Proxy {
+        Proxy { stub: Some(stub), ..self }
     }
 
-    /// The PEM certificates that the sandbox should trust, or `None` if the system's will do.
-    pub fn trust_bundle(&self) -> Result<Option<String>, ProxyError> {
-        self.gate.router.trust.bundle(self.gate.keyring.authority_pem())
+    /// Takes each client of the listener to one place, instead of asking it where to.
+    pub fn only_to(self, host: HostName, port: u16) -> Proxy {
+        Proxy { only_target: Some(Target { host, port }), ..self }
+    }
+
+    /// The certificates that the sandbox should trust, or `None` if the system's will do.
+    pub fn trusted(&self) -> Result<Option<Trusted>, ProxyError> {
+        self.gate.router.trust.for_sandbox(self.gate.keyring.authority_pem())
     }
 
     /// Serves until `stop`, then ends every connection and records it before returning.
@@ -49,8 +58,9 @@ impl Proxy {
     ) {
         let gate = self.gate;
         let _end_if_dropped = gate.stopping.clone().drop_guard();
+        self.stub.into_iter().for_each(|stub| gate.spawn(stub::serve(gate.clone(), stub)));
         tokio::select! {
-            Err(error) = accept(&gate, listener) => {
+            Err(error) = accept(gate.clone(), listener, self.only_target) => {
                 gate.turn_away("", 0, &Refusal::failed("the proxy cannot listen", &error));
             }
             () = stop => {}
@@ -59,21 +69,25 @@ impl Proxy {
     }
 }
 
-async fn accept(gate: &Arc<Gate>, listener: std::net::TcpListener) -> io::Result<()> {
+/// With a `target`, clients believe that they have dialled it.
+pub(crate) async fn accept(
+    gate: Arc<Gate>,
+    listener: std::net::TcpListener,
+    target: Option<Target>,
+) -> io::Result<()> {
     listener.set_nonblocking(true)?;
     let listener = TcpListener::from_std(listener)?;
-    let seats = Arc::new(Semaphore::new(MAX_CLIENTS));
     loop {
         // Running out of descriptors passes when some connection ends.
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_RETRY).await;
             continue;
         };
-        let Ok(seat) = seats.clone().try_acquire_owned() else {
+        let Ok(seat) = gate.seats.clone().try_acquire_owned() else {
             client::refuse_as_busy(stream, MAX_CLIENTS);
             continue;
         };
-        let client = client::serve(gate.clone(), stream);
+        let client = client::serve(gate.clone(), stream, target.clone());
         gate.spawn(async move {
             client.await;
             drop(seat);

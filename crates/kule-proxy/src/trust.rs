@@ -18,6 +18,7 @@ use crate::ProxyError;
 use crate::refusal::Refusal;
 
 pub(crate) const HTTP_1_1: &[u8] = b"http/1.1";
+pub(crate) const HTTP_2: &[u8] = b"h2";
 const SYSTEM_BUNDLES: [&str; 5] = [
     "/etc/ssl/certs/ca-certificates.crt", // Debian, Arch, Alpine
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // Fedora
@@ -39,6 +40,13 @@ pub(crate) struct RootPaths {
     files: Vec<PathBuf>,
     folders: Vec<PathBuf>,
     replace_system: bool,
+}
+
+/// The certificates that a sandbox should trust, in PEM.
+pub struct Trusted {
+    pub all: String,
+    /// Those that the system's bundle does not have.
+    pub added: String,
 }
 
 pub(crate) struct Trust {
@@ -77,18 +85,28 @@ impl RootPaths {
     }
 }
 
+impl Trusted {
+    /// All of them, as Java's `cacerts`.
+    pub fn for_java(&self) -> Vec<u8> {
+        crate::keys::java::key_store(&self.all)
+    }
+}
+
 impl Trust {
     pub fn new(paths: RootPaths) -> Trust {
         Trust { paths, connector: OnceLock::new() }
     }
 
-    pub fn bundle(&self, own_authority: Option<&str>) -> Result<Option<String>, ProxyError> {
+    pub fn for_sandbox(&self, own_authority: Option<&str>) -> Result<Option<Trusted>, ProxyError> {
         let system = system_bundle();
         let files = self.paths.files(system)?;
         if own_authority.is_none() && files.iter().eq(system) {
             return Ok(None);
         }
-        Ok(Some(own_authority.unwrap_or_default().to_owned() + &read_certificates(&files)?))
+        let with_own =
+            |files| Ok(own_authority.unwrap_or_default().to_owned() + &read_certificates(files)?);
+        let added = files.iter().filter(|file| Some(file.as_path()) != system).cloned().collect();
+        Ok(Some(Trusted { all: with_own(&files)?, added: with_own(&added)? }))
     }
 
     /// Starts TLS to a server, which must prove that it is `host`.
@@ -96,25 +114,32 @@ impl Trust {
         &self,
         host: &HostName,
         stream: S,
+        offer_http_2: bool,
     ) -> Result<TlsStream<S>, Refusal> {
         let failed =
             |cause: &dyn std::error::Error| Refusal::failed(&format!("TLS to {host}"), cause);
         let connector = self.connector.get_or_init(|| self.connector().map_err(|e| e.to_string()));
         let connector = connector.as_ref().map_err(Refusal::bad_gateway)?;
         let name = ServerName::try_from(host.to_string()).map_err(|error| failed(&error))?;
-        connector.connect(name, stream).await.map_err(|error| failed(&error))
+        let versions = offer_http_2
+            .then_some(HTTP_2)
+            .into_iter()
+            .chain([HTTP_1_1])
+            .map(<[u8]>::to_vec)
+            .collect();
+        connector.with_alpn(versions).connect(name, stream).await.map_err(|error| failed(&error))
     }
 
     fn connector(&self) -> Result<TlsConnector, ProxyError> {
         let pem = read_certificates(&self.paths.files(system_bundle())?)?;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-        let mut config = ClientConfig::builder_with_provider(provider())
+        let config = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()
             .map_err(ProxyError::crypto)?
             .with_root_certificates(roots)
             .with_no_client_auth();
-        config.alpn_protocols = vec![HTTP_1_1.to_vec()];
+
         Ok(Arc::new(config).into())
     }
 }
@@ -124,7 +149,7 @@ pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-fn system_bundle() -> Option<&'static Path> {
+pub fn system_bundle() -> Option<&'static Path> {
     SYSTEM_BUNDLES.into_iter().map(Path::new).find(|bundle| bundle.is_file())
 }
 

@@ -52,6 +52,9 @@ impl Blobs {
     /// Waits until these blobs are on disk.
     pub fn persist(&self, hashes: impl IntoIterator<Item = Hash>) -> io::Result<()> {
         let mut paths: BTreeSet<PathBuf> = hashes.into_iter().map(|hash| self.path(hash)).collect();
+        if paths.len() > crate::apply::MANY_SYNCS {
+            return Ok(rustix::fs::syncfs(File::open(&self.root)?)?);
+        }
         let shards: Vec<PathBuf> =
             paths.iter().filter_map(|path| Some(path.parent()?.to_owned())).collect();
         if !shards.is_empty() {

@@ -25,7 +25,8 @@ mod transfer;
 mod view;
 
 pub use apply::{
-    Clash, Conflict, Conflicts, Edit, Journal, Reason, Reconciled, Reconciler, Saved, is_staging,
+    Clash, Conflict, Conflicts, Edit, Journal, Merger, Reason, Reconciled, Reconciler, Saved,
+    is_staging,
 };
 pub use blobs::{Blobs, Contents};
 pub use context::At;

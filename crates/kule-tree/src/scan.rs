@@ -66,6 +66,7 @@ pub struct Scan {
 pub struct Ignored {
     pub path: TreePath,
     pub is_folder: bool,
+    pub is_deleted: bool,
 }
 
 struct Scanner<'a> {
@@ -108,7 +109,11 @@ impl Scanner<'_> {
             return Ok(Scan::default());
         }
         let ignored = |path| Scan {
-            ignored: vec![Ignored { path, is_folder: was_folder || now_folder }],
+            ignored: vec![Ignored {
+                path,
+                is_folder: was_folder || now_folder,
+                is_deleted: new.is_none(),
+            }],
             ..Scan::default()
         };
         // A swap of file and folder is hidden only if both are.

@@ -164,7 +164,7 @@ impl Engine {
             vec![made]
         };
         let unit =
-            Unit { dir, moves: new_ref(made), heads: refs.heads()?, objects: Vec::new(), unpushed };
+            Unit { dir, moves: new_ref(made), heads: refs.heads()?, unpushed, ..Unit::default() };
         let planned = folder
             .plan(fitter.fit(&Transfer { units: vec![unit], ..Transfer::default() })?, &conflict)?;
         let record = Record {

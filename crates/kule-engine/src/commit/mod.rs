@@ -242,11 +242,18 @@ fn check_markers(chosen: &Chosen<'_>) -> Result<()> {
 
 fn commit_conflict(review: &Review, clashes: Vec<Clashing>) -> Error {
     let id = &review.task.id;
-    let hint = match clashes.iter().any(|clash| kule_git::is_in_git(&clash.path)) {
-        true => format!(
+    let any = |is_so: &dyn Fn(&Clashing) -> bool| clashes.iter().any(is_so);
+    let hint = if any(&|clash| kule_git::is_in_git(&clash.path)) {
+        format!(
             "bring your changes in with `kule sync {id}`, put the work on a branch with `--branch NAME`, or commit only the files with `-- .`"
-        ),
-        false => format!("merge them with `kule sync {id}`"),
+        )
+    } else if any(&|clash| clash.why.as_deref() == Some(transfer::NOT_EMPTY)) {
+        "move those things away; if they are ignored and the task deleted them, --include-ignored deletes them too".to_owned()
+    } else {
+        format!(
+            "merge them with `kule sync {id}{}`",
+            if any(&|clash| review.is_included(&clash.path)) { " --include-ignored" } else { "" }
+        )
     };
     conflict_error(clashes, &format!("changed in both your folder and task {id}"), hint)
 }

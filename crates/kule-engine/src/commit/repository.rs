@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use kule_git::{Heads, Id, Lowering, Move, Objects, RefKind, Refs, Repository, Target, gather};
+use kule_git::{
+    Heads, Id, Lowering, Move, Objects, RefKind, Refs, Repository, Target, gather, missing,
+};
 use kule_tree::{Change, Clash, Edit, Saved, TreePath, View};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +17,8 @@ pub(crate) struct Unit {
     pub moves: Vec<Move>,
     /// The checkouts whose files the moves were made with.
     pub heads: Heads,
+    /// Those that they knew to be in the middle of a merge or rebase.
+    pub busy: Vec<TreePath>,
     /// New object files. They stay through an undo, since later commits may share them.
     pub objects: Vec<Change>,
     /// The commits that the moves gave to branches, and that no remote had.
@@ -31,10 +35,13 @@ impl Unit {
                 .work_tree_of(after, &dir.join(head.parent().as_bytes()))
                 .is_ok_and(|top| top.is_some())
         });
+        let busy = |tree: &View| Refs::read(&tree.descend(dir)?)?.busy();
+        let busy = [busy(&review.look.before)?, busy(after)?].concat();
         Ok(Self {
-            dir: repository.dir.clone(),
+            dir: dir.clone(),
             moves: repository.moves.clone(),
             heads,
+            busy,
             ..Self::default()
         })
     }
@@ -82,7 +89,7 @@ impl Fitter<'_> {
         let refs = Refs::read(&target)?;
         let obstacles = [
             lowered.conflicts,
-            refs.obstacles(&unit.moves, &unit.heads)?,
+            refs.obstacles(&unit.moves, &unit.heads, &unit.busy)?,
             self.left_behind(unit, &refs, objects.as_ref())?,
         ]
         .concat();
@@ -95,6 +102,15 @@ impl Fitter<'_> {
         if let Some(objects) = &objects {
             done.objects = gather(objects, &done.moves, &target, self.contents.blobs)?;
             done.unpushed = unpushed(&done, &refs, objects)?;
+        } else if let Some(id) = missing(
+            &Objects::open(&target, &self.layout.real(&unit.dir))?,
+            &done.moves,
+            &done.objects,
+        ) {
+            fitted.clashes.push(Clashing::new(
+                &unit.dir,
+                format!("git has pruned {}, which would be needed again", id.short()),
+            ));
         }
         let written = self.reconcile(
             &self
@@ -181,6 +197,7 @@ impl Fitter<'_> {
                 dir: unit.dir.clone(),
                 moves: unit.moves.iter().map(Move::reversed).collect(),
                 heads: unit.heads.clone(),
+                busy: unit.busy.clone(),
                 ..Unit::default()
             });
         }

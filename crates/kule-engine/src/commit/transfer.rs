@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use kule_git::{Id, Layout};
-use kule_tree::{
-    Clash, Conflict, Contents, Edit, Hash, Hashes, Reason, Reconciler, TreePath, View,
-};
+use kule_tree::{Clash, Conflict, Contents, Edit, Hash, Reason, Reconciler, TreePath, View};
 use serde::{Deserialize, Serialize};
 
 use super::database::Guard;
@@ -31,6 +29,7 @@ pub struct Clashing {
     pub why: Option<String>,
 }
 
+pub(super) const NOT_EMPTY: &str = "should become a file, and is a folder with other things in it";
 pub(super) const MARKED: &str = "holds conflict markers";
 
 #[derive(Default)]
@@ -88,7 +87,7 @@ impl Fitter<'_> {
         let reconciler = Reconciler {
             tree: self.folder,
             contents: self.contents,
-            hashes: &Hashes::default(),
+            merger: kule_git::merger,
             checkpoint: !self.is_trial,
             clash,
         };
@@ -130,9 +129,7 @@ impl From<Conflict> for Clashing {
         match reason {
             Reason::Changed => Self { path, why: None },
             Reason::NoFolder => Self::new(&path, "is no longer a folder"),
-            Reason::NotEmpty => {
-                Self::new(&path, "should become a file, and is a folder with other things in it")
-            }
+            Reason::NotEmpty => Self::new(&path, NOT_EMPTY),
         }
     }
 }

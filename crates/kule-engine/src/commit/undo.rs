@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kule_git::{Lowering, Move, is_in_git};
-use kule_tree::{Change, Clash, Contents, Edit, Hashes, Reconciler, TreePath, View};
+use kule_git::{Lowering, Move, is_in_git, merger};
+use kule_tree::{Change, Clash, Contents, Edit, Reconciler, TreePath, View};
 
 use super::transfer::{Fitter, MARKED};
 use super::{Clashing, Commit, Receipt, Record, conflict_error};
@@ -200,6 +200,7 @@ impl Engine {
             let held = self.hold(&task)?;
             let pen = held.pen()?;
             let fit = pen.fit(&edits, Clash::Mark(["as it is now", "before the commit"]))?;
+            held.set_marked()?;
             pen.write(fit.edits)?;
             held.save_step(
                 &held.look()?,
@@ -245,21 +246,24 @@ impl Held<'_> {
         Ok(bases)
     }
 
-    /// The task's base with as much of the commit as the copy still holds. More would leave the reverse change pending.
+    /// The task's base with the commit in it, but for what the copy has lost. That would leave the reverse change pending.
     fn base_with(&self, commit: &Commit, record: &Record) -> Result<Base> {
         let look = self.look()?;
-        let (lacking, _) = self.needed_in(&look.after, &record.base_changes, &[])?;
+        let lost: BTreeSet<TreePath> = self
+            .fitting(&look.after, &record.base_changes, &[])?
+            .into_iter()
+            .map(|change| change.path)
+            .collect();
         let changes: Vec<Change> = record
             .base_changes
             .iter()
-            .filter(|change| !lacking.contains(&change.path))
+            .filter(|change| !lost.contains(&change.path))
             .cloned()
             .collect();
         let mut moves = Vec::new();
         for unit in &record.base_moves {
             moves.extend(
-                self.needed_in(&look.after, &[], std::slice::from_ref(unit))?
-                    .0
+                self.fitting(&look.after, &[], std::slice::from_ref(unit))?
                     .is_empty()
                     .then(|| unit.clone()),
             );
@@ -276,7 +280,7 @@ impl Held<'_> {
         changes: &[Change],
         moves: &[(TreePath, Vec<Move>)],
     ) -> Result<()> {
-        let (_, fitting) = self.needed_in(&self.view(&base.overrides), changes, moves)?;
+        let fitting = self.fitting(&self.view(&base.overrides), changes, moves)?;
         let blobs = &self.engine.home.blobs;
         blobs.persist(
             fitting
@@ -289,25 +293,14 @@ impl Held<'_> {
         Ok(())
     }
 
-    /// The paths where `tree` lacks these changes, and the changes that would give them to it where that can be done.
-    fn needed_in(
+    /// What it takes to give `tree` these changes and moves, leaving out those that conflict.
+    fn fitting(
         &self,
         tree: &View,
         changes: &[Change],
         moves: &[(TreePath, Vec<Move>)],
-    ) -> Result<(BTreeSet<TreePath>, Vec<Change>)> {
-        let edits: Vec<Edit> = changes.iter().cloned().map(Edit::from).collect();
-        let fit = Reconciler {
-            tree,
-            contents: self.contents(),
-            hashes: &Hashes::default(),
-            checkpoint: false,
-            clash: Clash::Merge,
-        }
-        .reconcile(&edits)?;
-        let mut lacking: BTreeSet<TreePath> =
-            fit.conflicts.into_iter().map(|conflict| conflict.path).collect();
-        let mut fitting: Vec<Change> = fit.edits.iter().map(Edit::change).collect();
+    ) -> Result<Vec<Change>> {
+        let mut edits: Vec<Edit> = changes.iter().cloned().map(Edit::from).collect();
         for (dir, moves) in moves {
             let lowered = Lowering {
                 target: &tree.descend(dir)?,
@@ -315,10 +308,15 @@ impl Held<'_> {
                 may_advance: &|_, _| false,
             }
             .lower(moves)?;
-            lacking.extend((!lowered.conflicts.is_empty()).then(|| dir.clone()));
-            fitting.extend(lowered.changes);
+            edits.extend(lowered.changes.into_iter().map(Edit::from));
         }
-        lacking.extend(fitting.iter().map(|change| change.path.clone()));
-        Ok((lacking, fitting))
+        let reconciler = Reconciler {
+            tree,
+            contents: self.contents(),
+            checkpoint: false,
+            clash: Clash::Merge,
+            merger,
+        };
+        Ok(reconciler.reconcile(&edits)?.edits.iter().map(Edit::change).collect())
     }
 }

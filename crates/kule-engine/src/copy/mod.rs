@@ -13,7 +13,7 @@ use kule_git::{Layout, Restamper};
 use kule_keeper::Keeper;
 use kule_sandbox::{AbsPath, Identity, Layers, Site, Tree};
 use kule_tree::{
-    At, Change, Contents, Dir, Exclusions, Generation, Lock, Overrides, TreePath, View,
+    At, Change, Contents, Dir, Exclusions, Generation, Hash, Lock, Overrides, TreePath, View,
 };
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,8 @@ pub(crate) struct Held<'a> {
     pub snapshot: View,
     _locks: [Lock; 2],
 }
+
+const MARKED: &[u8] = b"has had conflict markers";
 
 impl Engine {
     /// Locks a task, and first finishes what a crash left half done in it.
@@ -172,6 +174,15 @@ impl Held<'_> {
 
     pub fn keeper(&self) -> Keeper {
         self.engine.keeper(self.folder(), &self.spec)
+    }
+
+    /// Notes that Kule is about to write conflict markers in the copy.
+    pub fn set_marked(&self) -> Result<()> {
+        self.engine.store.add_marks(&self.task.id, &[Hash::of(MARKED)])
+    }
+
+    pub fn was_marked(&self) -> Result<bool> {
+        self.engine.store.has_mark(&self.task.id, Hash::of(MARKED))
     }
 
     /// Stores a base, and makes it the task's.

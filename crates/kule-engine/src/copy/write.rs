@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use kule_keeper::Editing;
 use kule_tree::{
-    Clash, Conflict, Contents, Dir, Edit, Hashes, Reconciled, Reconciler, TreePath, View,
-    is_staging, remove_tree,
+    Clash, Conflict, Contents, Dir, Edit, Reconciled, Reconciler, TreePath, View, is_staging,
+    remove_tree,
 };
 
 use super::Held;
@@ -53,7 +53,7 @@ impl Pen<'_> {
         Ok(Reconciler {
             tree: &self.view,
             contents: self.contents,
-            hashes: &Hashes::default(),
+            merger: kule_git::merger,
             checkpoint: true,
             clash,
         }

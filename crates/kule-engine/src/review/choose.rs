@@ -215,6 +215,14 @@ impl Review {
             .iter()
             .filter(|repository| units.contains(&repository.dir))
             .collect();
+        let emptied: Vec<Change> = self
+            .look
+            .meaning
+            .repositories
+            .iter()
+            .flat_map(|repository| repository.emptied_by(&chosen.changes))
+            .collect();
+        chosen.changes.extend(emptied);
         self.add_implied_folders(&mut chosen.changes, &ties);
         Ok(chosen)
     }

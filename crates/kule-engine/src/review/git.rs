@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::io::ErrorKind;
 
 use kule_git::{
-    Entry, Held, History, Id, Move, Objects, RefKind, Refs, Repository, Restaged, Target,
+    Entry, Held, History, Id, Move, Objects, RefKind, Refs, Repository, Restaged, Stashed, Target,
+    stashed_only_in,
 };
 use kule_policy::{GitKind, Judgement, Verdict};
-use kule_tree::{Difference, Hash, TreePath, View, escape};
+use kule_tree::{Difference, Hash, TreePath, View, count_markers, escape};
 
 use super::effect::{change_word, part_name};
 use super::judge::git_kind;
@@ -16,6 +17,8 @@ use crate::{Result, count};
 
 /// Stands for a rule where Kule cannot tell what a change to a repository means.
 pub(super) const UNREADABLE: &str = "unreadable-repository";
+
+pub(super) const MARKERS: &str = "conflict-markers";
 
 const MAX_COMMITS_LISTED: usize = 10;
 const MAX_PATHS_LISTED: usize = 50;
@@ -143,6 +146,7 @@ impl<'a> Reader<'a> {
                 Move::Ref { name, old, new } => {
                     effects.push(self.moved(change, name, (old, new), &mut told)?)
                 }
+                Move::Stash { old, new } => effects.push(self.stashed(change, old, new)?),
                 Move::Index { checkout, entries } => {
                     effects.extend(self.staged(checkout, entries)?)
                 }
@@ -162,13 +166,12 @@ impl<'a> Reader<'a> {
         let (kind, short) = RefKind::of(name);
         let (from, tip) = (self.old_refs.resolve(name), self.new_refs.resolve(name));
         let is_symbolic = matches!(new, Some(Target::Symbolic(_)));
-        let known =
-            self.known.get_or_init(|| self.old_refs.tips(&["refs"], true).unwrap_or_default());
+
         // What a remote has is not the task's work, and can be a whole history.
         let history = if kind == RefKind::Remote {
             History::default()
         } else {
-            self.objects.history(from, tip, known)?
+            self.objects.history(from, tip, self.known())?
         };
 
         let mut meaning = match (old, new) {
@@ -214,6 +217,56 @@ impl<'a> Reader<'a> {
         Ok(Effect::new(Subject::Git(git), with_denial(judgement, contents), notes))
     }
 
+    fn known(&self) -> &[Id] {
+        self.known.get_or_init(|| self.old_refs.tips(&["refs"], true).unwrap_or_default())
+    }
+
+    fn stashed(&self, change: &Move, old: &[Stashed], new: &[Stashed]) -> Read<Effect> {
+        let mut judgement =
+            self.review.judge.git(GitKind::OtherRef, b"refs/stash", false, false)?;
+        let mut notes: Vec<String> = stashed_only_in(old, new)
+            .map(|entry| format!("drops {:.100}", escape(entry.message())))
+            .collect();
+        for entry in stashed_only_in(new, old) {
+            let held = self.objects.history(None, Some(entry.id), self.known())?.held;
+            let Holdings { judgement: contents, notes: holds } =
+                self.holdings(&TreePath::root(), held.as_ref())?;
+            notes.extend(
+                [format!("adds {:.100}", escape(entry.message()))].into_iter().chain(holds),
+            );
+            judgement = with_denial(judgement, contents);
+        }
+        let git = unit_effect(
+            self.repository,
+            "stash".into(),
+            change_word(&old.first(), &new.first()),
+            change,
+        )?;
+        Ok(Effect::new(Subject::Git(git), judgement, notes))
+    }
+
+    /// Judges a file that a commit or the index holds.
+    fn judge_held(
+        &self,
+        path: &TreePath,
+        old: Option<Entry>,
+        new: Option<Entry>,
+    ) -> Read<Judgement> {
+        let markers = |entry: Option<Entry>| {
+            std::io::Result::Ok(
+                entry
+                    .map(|entry| self.objects.text(entry))
+                    .transpose()?
+                    .flatten()
+                    .map_or(0, |text| count_markers(&text)),
+            )
+        };
+        if self.review.was_marked && markers(new)? > markers(old)? {
+            return Ok(Judgement { verdict: Verdict::Deny, rules: vec![MARKERS.into()] });
+        }
+        Ok(self.review.judge.held(path, old, new)?)
+    }
+
     /// The checkout that is on a branch, or else the main one.
     fn checkout_on(&self, branch: &TreePath) -> Read<TreePath> {
         let heads = self.new_refs.heads()?;
@@ -251,7 +304,7 @@ impl<'a> Reader<'a> {
         let mut unreviewed = std::collections::BTreeMap::new();
         for held in held {
             let path = top.join(held.path.as_bytes());
-            let one = self.review.judge.held(&path, held.old, held.new)?;
+            let one = self.judge_held(&path, held.old, held.new)?;
             let is_reviewed = self.is_reviewed(&path) && held.is_in(&work_tree)?;
             if let Some(entry) = held.new.filter(Entry::is_submodule) {
                 unreviewed.insert(
@@ -334,7 +387,7 @@ impl<'a> Reader<'a> {
                 continue;
             }
             let (full, new) = (top.join(path.as_bytes()), entry.plain().unwrap_or(entry.before()));
-            let contents = self.review.judge.held(&full, entry.before(), new)?;
+            let contents = self.judge_held(&full, entry.before(), new)?;
             let is_the_file =
                 entry.plain().is_some() && Held { path, old: None, new }.is_in(&work_tree)?;
             let judgement = self.review.judge.git(

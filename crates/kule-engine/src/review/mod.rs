@@ -30,6 +30,8 @@ pub struct Review {
     pub(crate) layout: Layout,
     /// Ignored paths that the user asked for, which approves what is in them.
     pub included: Vec<Ignored>,
+    /// Kule has written conflict markers in the task, so its commits may hold some.
+    was_marked: bool,
     judge: Judge,
     snapshot: View,
     blobs: Blobs,
@@ -92,6 +94,7 @@ impl Held<'_> {
         let mut review = Review {
             task: self.task.clone(),
             effects: Vec::new(),
+            was_marked: self.was_marked()?,
             judge: self.engine.judge(&layout, self.task.allow)?,
             look,
             layout,
@@ -127,6 +130,9 @@ impl Review {
     pub fn reason(&self, rule: &str) -> Option<&str> {
         match rule {
             git::UNREADABLE => Some("Kule cannot apply it, so it stays in the task."),
+            git::MARKERS => {
+                Some("It holds conflict markers. Amend the commit, or stage the resolved file.")
+            }
             kule_policy::NO_RULE => Some("No rule lets it pass."),
             _ => self.judge.policy.reason(rule),
         }

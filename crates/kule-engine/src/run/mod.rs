@@ -99,7 +99,13 @@ impl Engine {
         // The keeper gets ready while the plan is made.
         keeper.wake()?;
         let network = self.network(task, &launch)?;
-        let plan = held.plan(&launch)?;
+        let mut plan = held.plan(&launch)?;
+        plan.env.extend(
+            network
+                .iter()
+                .flat_map(|n| &n.keys)
+                .map(|key| ("ANTHROPIC_API_KEY".into(), key.placeholder.clone().into())),
+        );
         self.store.transaction(Durability::Relaxed, || {
             self.store.forget_pending(&task.id)?;
             self.store.note(&task.id, &Happening::Started { command: launch.label() })

@@ -39,6 +39,8 @@ const PASSED: [&str; 17] = [
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const GIT_CONFIG: &str = "/run/kule/gitconfig";
 
+const GIT_EXCLUDES: &str = "/run/kule/gitignore";
+
 /// The folders that a task has to itself, and where they appear.
 const PRIVATE: [(&str, &str); 3] = [("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("run", "/run")];
 
@@ -88,11 +90,10 @@ impl Engine {
             network.agent_hosts = hosts(&agent.profile.hosts)?;
             for (variable, names) in &agent.profile.keys {
                 if let Ok(value) = std::env::var(variable) {
-                    network.keys.push(Key {
-                        variable: variable.clone(),
-                        value: Secret::new(value.trim().into()),
-                        hosts: hosts(names)?,
-                    });
+                    network.keys.push(
+                        Key::new(variable, Secret::new(value.trim().into()), hosts(names)?, false)
+                            .map_err(KeeperError::from)?,
+                    );
                 }
             }
         }
@@ -165,7 +166,12 @@ impl Held<'_> {
             mounts.push(Mount { at, source: Source::Writable(folder.join(name)) });
         }
         mounts.push(Mount::new("/var/run", Source::Link("/run".into())));
-        mounts.push(Mount::new(GIT_CONFIG, Source::File(git_config(&self.user_config()))));
+        let config = self.user_config();
+        mounts.push(Mount::new(GIT_CONFIG, Source::File(git_config(&config))));
+        mounts.extend(
+            (!config.excludes.is_empty())
+                .then(|| Mount::new(GIT_EXCLUDES, Source::File(config.excludes))),
+        );
         mounts.extend(
             self.spec
                 .folders
@@ -238,7 +244,7 @@ impl Held<'_> {
     }
 }
 
-/// The system's git settings, with the user's name. A repack that nobody asked for would copy the whole history into the task.
+/// The system's git settings, with the user's name and ignore rules. A repack that nobody asked for would copy the whole history into the task.
 fn git_config(config: &UserConfig) -> Vec<u8> {
     let mut text =
         b"[include]\npath = /etc/gitconfig\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[user]\n"
@@ -250,6 +256,9 @@ fn git_config(config: &UserConfig) -> Vec<u8> {
             text.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
         }
         text.extend(b"\"\n");
+    }
+    if !config.excludes.is_empty() {
+        text.extend(format!("[core]\nexcludesFile = {GIT_EXCLUDES}\n").bytes());
     }
     text
 }

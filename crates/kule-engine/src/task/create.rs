@@ -88,6 +88,9 @@ impl Engine {
         let task = self.add_task(&from.spec, name, source.allow, Some(&source.id))?;
         let fill = || {
             let held = self.hold(&task)?;
+            if from.was_marked()? {
+                held.set_marked()?;
+            }
             held.restore(&held.pen()?, &held.look()?, &state)?;
             self.store.transaction(Durability::Durable, || held.set_base(&base))?;
             held.save_step(&held.look()?, &format!("fork of {}", source.id), Durability::Relaxed)

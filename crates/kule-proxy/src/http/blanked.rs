@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
 use http_body_util::BodyExt;
-use hyper::Response;
 use hyper::body::{Body as _, Bytes, Frame, Incoming};
 use hyper::ext::ReasonPhrase;
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::{HeaderMap, Response};
 
 use super::decode::Decoder;
 use super::{Body, BodyError, message};
@@ -30,8 +30,16 @@ pub(super) fn inward(
         head.headers.remove(CONTENT_ENCODING);
         head.headers.remove(CONTENT_LENGTH);
     }
-    let blanker = Blanker::new(needles);
-    let body = Blanked { source, unread: Bytes::new(), decoder, blanker, has_ended: is_empty };
+    let blanker = Blanker::new(needles.clone());
+    let body = Blanked {
+        source,
+        unread: Bytes::new(),
+        decoder,
+        blanker,
+        needles,
+        trailers: None,
+        has_ended: is_empty,
+    };
     Ok(Response::from_parts(head, body.boxed_unsync()))
 }
 
@@ -41,6 +49,9 @@ struct Blanked {
     unread: Bytes,
     decoder: Option<Decoder>,
     blanker: Blanker,
+    needles: Arc<Needles>,
+    /// They wait for the end of the body.
+    trailers: Option<HeaderMap>,
     has_ended: bool,
 }
 
@@ -71,8 +82,14 @@ impl hyper::body::Body for Blanked {
             let piece = if !self.unread.is_empty() {
                 self.next_piece()?
             } else if let Some(frame) = ready!(Pin::new(&mut self.source).poll_frame(context)) {
-                // Trailers are dropped.
-                self.unread = frame?.into_data().unwrap_or_default();
+                match frame?.into_data() {
+                    Ok(data) => self.unread = data,
+                    Err(frame) => {
+                        self.trailers = frame
+                            .trailers_ref()
+                            .map(|trailers| self.needles.blank_headers(trailers))
+                    }
+                }
                 continue;
             } else {
                 self.last_piece()?
@@ -81,10 +98,10 @@ impl hyper::body::Body for Blanked {
                 return Poll::Ready(Some(Ok(Frame::data(piece.into()))));
             }
         }
-        Poll::Ready(None)
+        Poll::Ready(self.trailers.take().map(|trailers| Ok(Frame::trailers(trailers))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.has_ended
+        self.has_ended && self.trailers.is_none()
     }
 }

@@ -1,16 +1,17 @@
 //! Sends one client's requests on, over a connection that is kept while the target stays the same.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hyper::body::Incoming;
-use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{HeaderValue, PROXY_AUTHORIZATION};
-use hyper::{Method, Request, Response, StatusCode};
+use hyper::client::conn::{http1, http2};
+use hyper::header::{HeaderValue, PROXY_AUTHORIZATION, UPGRADE};
+use hyper::{Method, Request, Response, StatusCode, Version};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Mutex;
 
-use super::{Body, Failure, blanked, message};
+use super::websocket::{self, Switched};
+use super::{Body, Failure, Spawner, blanked, linger, message};
 use crate::gate::{Gate, Passage};
 use crate::keys::Needles;
 use crate::refusal::Refusal;
@@ -20,18 +21,24 @@ use crate::target::{HTTP_PORT, Target};
 #[derive(Default)]
 pub(crate) struct Forwarder {
     kept: Mutex<Option<Origin>>,
+    switched: OnceLock<std::sync::Mutex<Option<Switched>>>,
 }
 
 /// An HTTP connection on which requests reach `target`.
 pub(super) struct Origin {
     target: Target,
-    sender: SendRequest<Body>,
+    sender: Sender,
+}
+
+enum Sender {
+    OneAtATime(http1::SendRequest<Body>),
+    Multiplexed(http2::SendRequest<Body>),
 }
 
 impl Forwarder {
     pub async fn plain(
         &self,
-        gate: &Gate,
+        gate: &Arc<Gate>,
         passage: &Arc<Passage>,
         request: Request<Incoming>,
     ) -> Result<Response<Body>, Failure> {
@@ -41,20 +48,22 @@ impl Forwarder {
         if hop.is_some() {
             address_to_proxy(&mut request, &passage.target, token.as_deref())?;
         }
-        let dial = async { Origin::over(gate, passage, gate.router.plain(passage).await?).await };
+        let dial = async {
+            Origin::over(gate, passage, gate.router.plain(passage).await?, Version::HTTP_11).await
+        };
         let response = self.send(passage, request, dial).await?;
         match (hop, token, response.status().as_u16()) {
             (Some(hop), _, 407) => Err(hop.refused(407).into()),
             // A proxy's error page may quote the request, password and all.
             (_, Some(token), 400..) => {
-                Ok(blanked::inward(passage, response, Arc::new(Needles::of([&*token])))?)
+                Ok(self.reply(passage, response, Some(Arc::new(Needles::of([&*token]))))?)
             }
-            _ => Ok(message::inward(passage, response)),
+            _ => Ok(self.reply(passage, response, None)?),
         }
     }
 
     pub(super) fn with(origin: Option<Origin>) -> Forwarder {
-        Forwarder { kept: Mutex::new(origin) }
+        Forwarder { kept: Mutex::new(origin), ..Forwarder::default() }
     }
 
     /// `dial` runs only if the kept connection will not do.
@@ -67,18 +76,29 @@ impl Forwarder {
         let mut kept = self.kept.lock().await;
         let mut reusable = kept.take().filter(|origin| origin.target == passage.target);
         if let Some(origin) = &mut reusable
-            && origin.sender.ready().await.is_err()
+            && !origin.is_ready().await
         {
             reusable = None;
         }
-        let is_reused = reusable.is_some();
+        let (is_reused, may_switch) = (reusable.is_some(), request.headers().contains_key(UPGRADE));
         let origin = kept.insert(match reusable {
             Some(origin) => origin,
             None => Box::pin(dial).await?,
         });
         passage.connected();
-        match origin.sender.send_request(request).await {
-            Ok(response) if response.status() == StatusCode::SWITCHING_PROTOCOLS => {
+        let sent = match &mut origin.sender {
+            Sender::OneAtATime(sender) => sender.send_request(request).await,
+            Sender::Multiplexed(sender) => {
+                let sending = sender.send_request(request);
+                drop(kept);
+                sending.await
+            }
+        };
+        match sent {
+            Ok(response)
+                if response.status() == StatusCode::SWITCHING_PROTOCOLS
+                    && !(may_switch && websocket::is_wanted(response.headers())) =>
+            {
                 Err(Refusal::bad_gateway("the server switched protocols unasked").into())
             }
             Ok(response) => Ok(response),
@@ -86,20 +106,83 @@ impl Forwarder {
             Err(error) => Err(no_reply(&passage.target, &error).into()),
         }
     }
+
+    /// The reply as the client should see it, with `needles` blanked in it and in a WebSocket that it opens.
+    pub(super) fn reply(
+        &self,
+        passage: &Arc<Passage>,
+        mut response: Response<Incoming>,
+        needles: Option<Arc<Needles>>,
+    ) -> Result<Response<Body>, Refusal> {
+        let server = (response.status() == StatusCode::SWITCHING_PROTOCOLS)
+            .then(|| hyper::upgrade::on(&mut response));
+        let mut response = match needles.clone() {
+            Some(needles) => blanked::inward(passage, response, needles)?,
+            None => message::inward(passage, response),
+        };
+        if let Some(server) = server {
+            websocket::announce(response.headers_mut());
+            self.switched.get_or_init(|| {
+                Some(Switched { passage: passage.clone(), server, needles }).into()
+            });
+        }
+        Ok(response)
+    }
+
+    /// Ends the client's connection, after carrying the WebSocket that it has become, if it has.
+    pub async fn finish(
+        &self,
+        client: impl AsyncRead + AsyncWrite + Unpin,
+        early_bytes: Option<Vec<u8>>,
+    ) {
+        self.kept.lock().await.take();
+        match self.switched.get().and_then(|switched| switched.lock().ok()?.take()).zip(early_bytes)
+        {
+            // A reset is how many WebSockets end.
+            Some((switched, early_bytes)) => drop(switched.carry(client, &early_bytes).await),
+            None => linger(client).await,
+        }
+    }
 }
 
 impl Origin {
     pub async fn over(
-        gate: &Gate,
+        gate: &Arc<Gate>,
         passage: &Passage,
         stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+        version: Version,
     ) -> Result<Origin, Refusal> {
-        let target = passage.target.clone();
-        let handshake =
-            http1::Builder::new().preserve_header_case(true).handshake(TokioIo::new(stream));
-        let (sender, connection) = handshake.await.map_err(|error| no_reply(&target, &error))?;
-        gate.spawn(connection);
+        let (target, stream) = (passage.target.clone(), TokioIo::new(stream));
+        let failed = |error| no_reply(&passage.target, &error);
+        let sender = if version == Version::HTTP_2 {
+            let (sender, connection) =
+                http2::handshake(Spawner(gate.clone()), stream).await.map_err(failed)?;
+            gate.spawn(connection);
+            Sender::Multiplexed(sender)
+        } else {
+            let (sender, connection) = http1::Builder::new()
+                .preserve_header_case(true)
+                .handshake(stream)
+                .await
+                .map_err(failed)?;
+            gate.spawn(connection.with_upgrades());
+            Sender::OneAtATime(sender)
+        };
         Ok(Origin { target, sender })
+    }
+
+    pub fn version(&self) -> Version {
+        match self.sender {
+            Sender::OneAtATime(_) => Version::HTTP_11,
+            Sender::Multiplexed(_) => Version::HTTP_2,
+        }
+    }
+
+    async fn is_ready(&mut self) -> bool {
+        match &mut self.sender {
+            Sender::OneAtATime(sender) => sender.ready().await.is_ok(),
+            Sender::Multiplexed(sender) => sender.ready().await.is_ok(),
+        }
     }
 }
 

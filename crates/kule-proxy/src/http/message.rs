@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper::header::{CONNECTION, CONTENT_LENGTH, HOST, HeaderName, TRANSFER_ENCODING};
-use hyper::{HeaderMap, Request, Response, Uri, Version};
+use hyper::header::{
+    CONNECTION, CONTENT_LENGTH, HOST, HeaderName, HeaderValue, TE, TRANSFER_ENCODING,
+};
+use hyper::{HeaderMap, Method, Request, Response, Uri, Version};
 
-use super::Body;
+use super::downloads::is_download;
+use super::{Body, websocket};
 use crate::gate::{Counter, Passage};
 use crate::refusal::Refusal;
 
@@ -24,7 +27,7 @@ const HOP_BY_HOP: [&str; 10] = [
     "upgrade",
 ];
 
-/// The request as its server should see it. Refused unless it names the passage's target.
+/// The request as its server should see it. Refused unless it names the passage's target, and the passage allows its kind.
 pub(super) fn outward(
     passage: &Arc<Passage>,
     request: Request<Incoming>,
@@ -32,6 +35,11 @@ pub(super) fn outward(
 ) -> Result<Request<Body>, Refusal> {
     let malformed = || Refusal::bad_request("the request's address is malformed");
     passage.target.check_named_by(&request, default_port)?;
+    if passage.downloads_only && !is_download(&request) {
+        return Err(Refusal::downloads_only(&passage.target));
+    } else if request.method() == Method::CONNECT {
+        return Err(Refusal::upgrade());
+    }
     let (mut head, body) = request.into_parts();
     let query = head.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
     let path = format!("{}{query}", head.uri.path());
@@ -39,11 +47,23 @@ pub(super) fn outward(
         return Err(malformed());
     }
     passage.sent.add(path.len() + size(&head.headers));
-    head.uri = Uri::try_from(path).map_err(|_| malformed())?;
-    head.version = Version::HTTP_11;
+    let (wants_websocket, wants_trailers) =
+        (websocket::is_wanted(&head.headers), tokens(&head.headers, TE) == ["trailers"]);
     strip_hop_by_hop(&mut head.headers);
-    let host = passage.target.authority(default_port).try_into().map_err(|_| malformed())?;
-    head.headers.insert(HOST, host);
+    let host = passage.target.authority(default_port);
+    if head.version == Version::HTTP_2 {
+        head.uri = Uri::try_from(format!("https://{host}{path}")).map_err(|_| malformed())?;
+        head.headers.remove(HOST);
+        // gRPC insists on it.
+        head.headers.extend(wants_trailers.then(|| (TE, HeaderValue::from_static("trailers"))));
+    } else {
+        (head.uri, head.version) =
+            (Uri::try_from(path).map_err(|_| malformed())?, Version::HTTP_11);
+        head.headers.insert(HOST, host.try_into().map_err(|_| malformed())?);
+        if wants_websocket {
+            websocket::announce(&mut head.headers);
+        }
+    }
     Ok(Request::from_parts(head, counted(body, passage, |passage| &passage.sent)))
 }
 

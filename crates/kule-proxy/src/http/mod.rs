@@ -2,11 +2,14 @@
 
 mod blanked;
 mod decode;
+mod downloads;
 mod forward;
 mod message;
 mod opened;
+mod websocket;
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::combinators::UnsyncBoxBody;
@@ -17,8 +20,8 @@ use hyper_util::rt::TokioTimer;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
 pub(crate) use self::forward::Forwarder;
-pub(crate) use self::opened::serve_opened;
-use crate::gate::Passage;
+pub(crate) use self::opened::{serve_opened, serve_unencrypted};
+use crate::gate::{Gate, Passage};
 use crate::refusal::Refusal;
 
 const MAX_HEAD: usize = 64 << 10;
@@ -32,6 +35,16 @@ pub(crate) enum Failure {
     Refused(Refusal),
     /// The server closed a kept-alive connection as the request went out.
     Stale(hyper::Error),
+}
+
+/// Runs HTTP/2's streams as tasks that end with the run.
+#[derive(Clone)]
+struct Spawner(Arc<Gate>);
+
+impl<F: Future<Output: Send> + Send + 'static> hyper::rt::Executor<F> for Spawner {
+    fn execute(&self, task: F) {
+        self.0.spawn(task);
+    }
 }
 
 /// `patience` is for each request's head, the wait for its first byte included.

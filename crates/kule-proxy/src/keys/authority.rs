@@ -5,6 +5,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use hyper::Version;
 use kule_policy::HostName;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, CidrSubnet, DnType,
@@ -15,15 +16,15 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio_rustls::TlsAcceptor;
 
 use crate::ProxyError;
-use crate::trust::{HTTP_1_1, provider};
+use crate::trust::{HTTP_1_1, HTTP_2, provider};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// It signs one certificate, for all of `hosts`, and its key is dropped at once.
-pub(super) struct Authority {
+pub(crate) struct Authority {
     pub hosts: BTreeSet<HostName>,
     pub pem: String,
-    pub acceptor: TlsAcceptor,
+    config: ServerConfig,
 }
 
 impl Authority {
@@ -47,12 +48,18 @@ impl Authority {
         let key = KeyPair::generate()?;
         let chain = vec![leaf.signed_by(&key, &root)?.into()];
 
-        let mut config = ServerConfig::builder_with_provider(provider())
+        let config = ServerConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
-        config.alpn_protocols = vec![HTTP_1_1.to_vec()];
-        Ok(Authority { hosts, pem: root.pem(), acceptor: Arc::new(config).into() })
+        Ok(Authority { hosts, pem: root.pem(), config })
+    }
+
+    pub fn acceptor(&self, version: Version) -> TlsAcceptor {
+        let mut config = self.config.clone();
+        config.alpn_protocols =
+            vec![if version == Version::HTTP_2 { HTTP_2 } else { HTTP_1_1 }.to_vec()];
+        Arc::new(config).into()
     }
 }
 

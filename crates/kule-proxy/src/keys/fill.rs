@@ -18,15 +18,19 @@ const CREDENTIAL_HEADERS: [&str; 9] = [
     "x-goog-api-key",
 ];
 
-pub(super) fn credentials(headers: &mut HeaderMap, placeholder: &str, secret: &Secret) {
+/// Returns whether the placeholder was there.
+pub(super) fn credentials(headers: &mut HeaderMap, placeholder: &str, secret: &Secret) -> bool {
+    let mut is_used = false;
     for (name, value) in headers.iter_mut() {
         if CREDENTIAL_HEADERS.contains(&name.as_str())
             && let Some(mut filled) = filled(value, placeholder, secret)
         {
             filled.set_sensitive(true);
             *value = filled;
+            is_used = true;
         }
     }
+    is_used
 }
 
 fn filled(value: &HeaderValue, placeholder: &str, secret: &Secret) -> Option<HeaderValue> {
@@ -35,7 +39,9 @@ fn filled(value: &HeaderValue, placeholder: &str, secret: &Secret) -> Option<Hea
     };
     let value = value.to_str().ok()?;
     let filled = match value.split_once(' ') {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("basic") => {
+        Some((scheme, token))
+            if scheme.eq_ignore_ascii_case("basic") && !token.contains(placeholder) =>
+        {
             let login = String::from_utf8(BASE64_STANDARD.decode(token.trim()).ok()?).ok()?;
             format!("{scheme} {}", BASE64_STANDARD.encode(replace(&login)?))
         }

@@ -3,6 +3,7 @@
 mod authority;
 mod blank;
 mod fill;
+pub(crate) mod java;
 mod secret;
 
 use std::sync::Arc;
@@ -10,72 +11,92 @@ use std::sync::Arc;
 use hyper::HeaderMap;
 use kule_policy::HostName;
 use serde::{Deserialize, Serialize};
-use tokio_rustls::TlsAcceptor;
 
-use self::authority::Authority;
+pub(crate) use self::authority::Authority;
 pub(crate) use self::blank::{Blanker, Needles};
 pub use self::secret::Secret;
 use crate::ProxyError;
+use crate::refusal::Refusal;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Key {
-    /// The environment variable that holds its placeholder.
-    pub variable: String,
-    pub value: Secret,
+    /// What the sandbox sees in its place. It is random, and means nothing after the run.
+    pub placeholder: String,
     /// The only hosts that are sent the value.
     pub hosts: Vec<HostName>,
+    /// It goes only with downloads and git fetches.
+    pub fetch_only: bool,
+    value: Secret,
 }
 
 pub(crate) struct Keyring {
-    keys: Vec<(Key, String)>,
+    keys: Vec<Key>,
     authority: Option<Authority>,
-    pub needles: Arc<Needles>,
+    needles: Arc<Needles>,
+}
+
+impl Key {
+    /// `name` says where the value came from, for an error.
+    pub fn new(
+        name: &str,
+        value: Secret,
+        hosts: Vec<HostName>,
+        fetch_only: bool,
+    ) -> Result<Key, ProxyError> {
+        if value.expose().is_empty() || value.expose().contains(char::is_control) {
+            return Err(ProxyError::Key { name: name.into() });
+        }
+        let mut random = [0; 16];
+        getrandom::fill(&mut random).map_err(ProxyError::crypto)?;
+        Ok(Key {
+            placeholder: format!("kule-placeholder-{:032x}", u128::from_le_bytes(random)),
+            hosts,
+            fetch_only,
+            value,
+        })
+    }
 }
 
 impl Keyring {
-    pub fn new(mut keys: Vec<Key>) -> Result<Keyring, ProxyError> {
-        keys.retain(|key| !key.value.expose().is_empty());
-        if let Some(key) = keys.iter().find(|key| key.value.expose().contains(char::is_control)) {
-            return Err(ProxyError::Key { variable: key.variable.clone() });
-        }
-        let hosts = keys.iter().flat_map(|key| &key.hosts).cloned().collect();
+    /// TLS is opened to the keys' hosts, and to `more`.
+    pub fn new(keys: Vec<Key>, more: Vec<HostName>) -> Result<Keyring, ProxyError> {
         Ok(Keyring {
-            authority: Authority::for_hosts(hosts)?,
+            authority: Authority::for_hosts(
+                keys.iter().flat_map(|key| &key.hosts).cloned().chain(more).collect(),
+            )?,
             needles: Arc::new(Needles::of(keys.iter().map(|key| key.value.expose()))),
-            keys: keys
-                .into_iter()
-                .map(|key| Ok((key, placeholder()?)))
-                .collect::<Result<_, _>>()?,
+            keys,
         })
-    }
-
-    pub fn placeholders(&self) -> Vec<(String, String)> {
-        self.keys
-            .iter()
-            .map(|(key, placeholder)| (key.variable.clone(), placeholder.clone()))
-            .collect()
     }
 
     pub fn authority_pem(&self) -> Option<&str> {
         self.authority.as_ref().map(|authority| authority.pem.as_str())
     }
 
-    /// What opens TLS to `host`, if it is a key's.
-    pub fn acceptor_for(&self, host: &HostName) -> Option<&TlsAcceptor> {
-        let authority = self.authority.as_ref()?;
-        authority.hosts.contains(host).then_some(&authority.acceptor)
+    pub fn authority_for(&self, host: &HostName) -> Option<&Authority> {
+        self.authority.as_ref().filter(|authority| authority.hosts.contains(host))
     }
 
-    /// The caller has checked that these headers go to `host`, over TLS.
-    pub fn fill(&self, host: &HostName, headers: &mut HeaderMap) {
-        for (key, placeholder) in self.keys.iter().filter(|(key, _)| key.hosts.contains(host)) {
-            fill::credentials(headers, placeholder, &key.value);
+    /// What to blank in replies, if `host` is a key's.
+    pub fn needles_for(&self, host: &HostName) -> Option<Arc<Needles>> {
+        self.keys.iter().any(|key| key.hosts.contains(host)).then(|| self.needles.clone())
+    }
+
+    /// The caller has checked that these headers go to `host`, over TLS. After a refusal they must go nowhere.
+    pub fn fill(
+        &self,
+        host: &HostName,
+        headers: &mut HeaderMap,
+        is_download: bool,
+    ) -> Result<(), Refusal> {
+        for key in self.keys.iter().filter(|key| key.hosts.contains(host)) {
+            if fill::credentials(headers, &key.placeholder, &key.value)
+                && key.fetch_only
+                && !is_download
+            {
+                return Err(Refusal::fetch_only(host));
+            }
         }
+        Ok(())
     }
-}
-
-fn placeholder() -> Result<String, ProxyError> {
-    let mut random = [0; 16];
-    getrandom::fill(&mut random).map_err(ProxyError::crypto)?;
-    Ok(format!("kule-placeholder-{:032x}", u128::from_le_bytes(random)))
 }

@@ -11,7 +11,8 @@ impl Secret {
         Secret(value)
     }
 
-    pub(crate) fn expose(&self) -> &str {
+    /// For putting it where it is kept, and never for showing it.
+    pub fn expose(&self) -> &str {
         &self.0
     }
 }

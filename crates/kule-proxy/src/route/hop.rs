@@ -73,7 +73,9 @@ impl Hop {
     pub(super) async fn dial(&self, trust: &Trust) -> Result<Link, Refusal> {
         let stream = direct::connect(&self.address, direct::resolve(&self.address).await?).await?;
         Ok(match self.scheme {
-            Scheme::Https => Either::Right(trust.connect(&self.address.host, stream).await?.into()),
+            Scheme::Https => {
+                Either::Right(trust.connect(&self.address.host, stream, false).await?.into())
+            }
             Scheme::Http | Scheme::Socks5 => Either::Left(stream),
         })
     }

@@ -23,13 +23,14 @@ pub(super) struct Opening<'a> {
     target: &'a Target,
     /// All that the client has sent, none of it passed on yet.
     pub bytes: Vec<u8>,
+    pub offers_http_2: bool,
     parser: Option<Box<Acceptor>>,
     parsed: usize,
 }
 
 impl<'a> Opening<'a> {
     pub fn new(target: &'a Target, bytes: Vec<u8>) -> Self {
-        Opening { target, bytes, parser: None, parsed: 0 }
+        Opening { target, bytes, offers_http_2: false, parser: None, parsed: 0 }
     }
 
     /// Reads until the protocol is plain. If cancelled, it can be called again.
@@ -73,7 +74,11 @@ impl<'a> Opening<'a> {
             let read = parser.read_tls(&mut &self.bytes[self.parsed..]);
             self.parsed += read.ok().filter(|&length| length > 0).ok_or_else(malformed)?;
             if let Some(accepted) = parser.accept().map_err(|_| malformed())? {
-                return check_name(self.target, accepted.client_hello().server_name()).map(Some);
+                let hello = accepted.client_hello();
+                self.offers_http_2 = hello.alpn().is_some_and(|mut offered| {
+                    offered.any(|protocol| protocol == crate::trust::HTTP_2)
+                });
+                return check_name(self.target, hello.server_name()).map(Some);
             }
         }
         Ok(None)

@@ -1,4 +1,4 @@
-//! What follows a successful CONNECT.
+//! What follows a successful CONNECT, or a connection to an address of the name stub.
 
 mod hello;
 mod relay;
@@ -20,23 +20,52 @@ use crate::refusal::Refusal;
 use crate::route::Link;
 
 /// A fatal `access_denied`, the only way left to tell a TLS client why.
-const TLS_ALERT: [u8; 7] = [21, 3, 3, 0, 2, 2, 49];
+pub(crate) const TLS_ALERT: [u8; 7] = [21, 3, 3, 0, 2, 2, 49];
 
 /// `early_bytes` came from the client right behind its request.
 pub(crate) async fn carry(
-    gate: &Gate,
+    gate: &Arc<Gate>,
+    passage: &Arc<Passage>,
+    client: TcpStream,
+    early_bytes: Vec<u8>,
+    link: Link,
+) {
+    if let Err(refusal) = open_or_relay(gate, passage, client, early_bytes, link).await {
+        passage.note(&refusal);
+    }
+}
+
+async fn open_or_relay(
+    gate: &Arc<Gate>,
     passage: &Arc<Passage>,
     mut client: TcpStream,
     early_bytes: Vec<u8>,
     mut link: Link,
 ) -> Result<(), Refusal> {
     let mut opening = Opening::new(&passage.target, early_bytes);
-    if let Some(acceptor) = gate.keyring.acceptor_for(&passage.target.host)
-        && starts_tls(&mut opening, &mut client, &mut link, passage).await?
-    {
-        let (reader, writer) = client.split();
-        let replayed = tokio::io::join(Cursor::new(opening.bytes).chain(reader), writer);
-        return Box::pin(http::serve_opened(gate, passage, acceptor, replayed, link)).await;
+    if passage.downloads_only || gate.keyring.needles_for(&passage.target.host).is_some() {
+        let is_tls = starts_tls(&mut opening, &mut client, &mut link, passage).await?;
+        if is_tls || passage.downloads_only {
+            let (reader, writer) = client.into_split();
+            let replayed = tokio::io::join(Cursor::new(opening.bytes).chain(reader), writer);
+            return match gate.keyring.authority_for(&passage.target.host) {
+                _ if !is_tls => {
+                    Box::pin(http::serve_unencrypted(gate, passage, replayed, link)).await
+                }
+                Some(authority) => {
+                    Box::pin(http::serve_opened(
+                        gate,
+                        passage,
+                        authority,
+                        replayed,
+                        link,
+                        opening.offers_http_2,
+                    ))
+                    .await
+                }
+                None => Err(Refusal::downloads_only(&passage.target)),
+            };
+        }
     }
     let result = match link {
         Either::Left(mut server) => both_ways(passage, opening, &mut client, server.split()).await,

@@ -1,11 +1,10 @@
 use std::io::{self, Write};
-use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
-use kule_proxy::{Proxy, Upstream};
+use kule_proxy::{Key, Secret};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -211,14 +210,6 @@ fn an_opened_connection_is_kept_alive_and_outlives_its_servers() {
 }
 
 #[test]
-fn an_upgrade_is_refused_with_426() {
-    let api = Api::new(echo);
-    let reply = api.call(&["-HConnection: upgrade", "-HUpgrade: websocket", "https://api.test/"]);
-    assert_has(&reply, "HTTP/1.1 426");
-    assert_lacks(&api.site.seen(), "HTTP");
-}
-
-#[test]
 fn the_authority_is_limited_to_the_keys_hosts() {
     let authority = CertificateDer::from_pem_file(Api::new(echo).run.bundle.path()).unwrap();
     let mut roots = RootCertStore::empty();
@@ -238,16 +229,8 @@ fn a_keys_host_may_be_an_address() {
 
 #[test]
 fn placeholders_are_fresh_and_unusable_keys_are_named_not_shown() {
-    let proxy = |value| {
-        Proxy::new(
-            vec![key(value, "api.test")],
-            Upstream::default(),
-            Arc::new(TestJudge::default()),
-        )
-    };
-    assert_ne!(proxy(KEY).unwrap().placeholders(), proxy(KEY).unwrap().placeholders());
-    assert_eq!(proxy("").unwrap().placeholders(), []);
-    let error = proxy("hidden\n").err().unwrap();
+    assert_ne!(key(KEY, "api.test").placeholder, key(KEY, "api.test").placeholder);
+    let error = Key::new("API_KEY", Secret::new("hidden\n".into()), Vec::new(), false).unwrap_err();
     assert_has(&error.to_string(), "API_KEY");
     assert_lacks(&format!("{error:?} {:?}", key("hidden", "api.test")), "hidden");
 }

@@ -59,8 +59,7 @@ pub struct Run {
 }
 
 pub fn key(value: &str, host: &str) -> Key {
-    let value = Secret::new(value.to_owned());
-    Key { variable: "API_KEY".to_owned(), value, hosts: vec![host.parse().unwrap()] }
+    Key::new("API_KEY", Secret::new(value.to_owned()), vec![host.parse().unwrap()], false).unwrap()
 }
 
 pub fn upstream_from(env: &[(&str, String)]) -> Result<Upstream, kule_proxy::ProxyError> {
@@ -79,8 +78,9 @@ impl Setup {
         let keys = Vec::from_iter(self.key_host.map(|host| key(KEY, host)));
         let upstream = upstream_from(&self.env).unwrap();
         let proxy = Proxy::new(sent(&keys), sent(&upstream), judge.clone()).unwrap();
-        let placeholder = proxy.placeholders().pop().unwrap_or_default().1;
-        let bundle = pem_file(&proxy.trust_bundle().unwrap().unwrap_or_default());
+        let placeholder = keys.first().map(|key| key.placeholder.clone()).unwrap_or_default();
+        let bundle =
+            pem_file(&proxy.trusted().unwrap().map(|trusted| trusted.all).unwrap_or_default());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let (stop, stopped) = oneshot::channel();

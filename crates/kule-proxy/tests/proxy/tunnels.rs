@@ -32,6 +32,7 @@ fn a_reply_follows_a_half_close_and_bytes_are_counted() {
         outcome: Outcome::Passed,
         rule: "listed".into(),
         detail: None,
+        asks: false,
         sent: 5,
         received: 9,
     };

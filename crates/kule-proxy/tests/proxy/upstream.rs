@@ -13,7 +13,7 @@ fn run_with(env: &[(&'static str, String)]) -> Run {
 
 fn bundle(env: &[(&str, String)]) -> Option<String> {
     let proxy = Proxy::new(Vec::new(), upstream_from(env).unwrap(), Arc::new(TestJudge::default()));
-    proxy.unwrap().trust_bundle().unwrap()
+    proxy.unwrap().trusted().unwrap().map(|trusted| trusted.all)
 }
 
 #[test]

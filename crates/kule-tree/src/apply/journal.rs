@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Op;
 use super::stage::{Stage, inherited_owner, set_owner};
-use super::{Conflict, Conflicts, Edit, Reason, STAGING, Saved, waiting_on_disk};
+use super::{Conflict, Conflicts, Edit, MANY_SYNCS, Reason, STAGING, Saved, waiting_on_disk};
 use crate::context::present;
 use crate::{At, Contents, Dir, Node, TreePath, View, remove_tree};
 
@@ -54,7 +54,8 @@ impl Journal {
             return Ok(Ok(()));
         }
         let staging = root.create_dir(&self.staging()).at("the top of the folder")?;
-        let stage = Stage { root, staging: &staging, contents, durable };
+        let is_large = self.ops.len() > MANY_SYNCS;
+        let stage = Stage { root, staging: &staging, contents, durable: durable && !is_large };
         waiting_on_disk(self.ops.len(), || {
             self.ops.par_iter().enumerate().try_for_each(|(number, (path, op))| match op {
                 Op::Put { old, new } => {
@@ -63,6 +64,9 @@ impl Journal {
                 _ => Ok(()),
             })
         })?;
+        if durable && is_large {
+            rustix::fs::syncfs(&staging)?;
+        }
         staging.create_file(READY, 0o600)?;
         if durable {
             staging.sync().and_then(|()| root.sync())?;

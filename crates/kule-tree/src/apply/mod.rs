@@ -13,7 +13,7 @@ use std::io;
 use serde::{Deserialize, Serialize};
 
 pub use self::journal::Journal;
-pub use self::reconcile::{Clash, Reconciled, Reconciler};
+pub use self::reconcile::{Clash, Merger, Reconciled, Reconciler};
 use crate::{Change, Node, Time, TreePath};
 
 /// What to find at a path, and what to leave there.
@@ -56,6 +56,9 @@ const STAGING: &str = ".kule-staging-";
 pub fn is_staging(path: &TreePath) -> bool {
     path.as_bytes().starts_with(STAGING.as_bytes())
 }
+
+/// Past this many files, one sync of the whole disk is quicker than one of each, even if it waits for a build.
+pub(crate) const MANY_SYNCS: usize = 4000;
 
 /// Runs parallel work that mostly waits for `fsync`, which a disk serves best many at a time.
 pub(crate) fn waiting_on_disk<T: Send>(

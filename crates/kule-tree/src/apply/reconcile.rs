@@ -5,7 +5,7 @@ use std::io;
 
 use super::{Conflict, Edit, Reason, Saved, is_folder, node};
 use crate::merge::{Labels, Merged, merge};
-use crate::{Contents, Hashes, Item, Node, Text, TreePath, View};
+use crate::{Contents, Hash, Item, Node, Text, TreePath, View};
 
 /// What to do where the tree has something other than an edit starts from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,11 +34,16 @@ pub struct Reconciled {
 pub struct Reconciler<'a> {
     pub tree: &'a View,
     pub contents: Contents<'a>,
-    pub hashes: &'a Hashes,
+
     /// Store each file that an edit would replace.
     pub checkpoint: bool,
     pub clash: Clash,
+    /// Gives the way to merge a file that must never hold markers.
+    pub merger: fn(&TreePath) -> Option<Merger>,
 }
+
+/// Merges the base and two sides whose lines conflict. `None` is a conflict.
+pub type Merger = fn(&Text, &Text, &Text) -> Option<Vec<u8>>;
 
 enum Fit {
     Done,
@@ -46,9 +51,6 @@ enum Fit {
     Merged { edit: Edit, marked: bool },
     Conflict,
 }
-
-/// The mode of a folder that has to come back to hold something.
-const FOLDER: Node = Node::Folder { mode: 0o755 };
 
 impl Reconciler<'_> {
     pub fn reconcile(&self, wanted: &[Edit]) -> io::Result<Reconciled> {
@@ -128,10 +130,15 @@ impl Reconciler<'_> {
                 return Ok(Fit::Conflict);
             };
             let labels = if let Clash::Mark(labels) = self.clash { Some(labels) } else { None };
-            let Merged { text, marked } = merge(&base, &now, &wanted, labels.unwrap_or_default());
-            if marked && labels.is_none() {
-                return Ok(Fit::Conflict);
-            }
+            let (text, marked) = match (
+                merge(&base, &now, &wanted, labels.unwrap_or_default()),
+                (self.merger)(&edit.path),
+            ) {
+                (Merged { text, marked: false }, _) => (Some(text), false),
+                (_, Some(merger)) => (merger(&base, &now, &wanted), false),
+                (Merged { text, .. }, None) => (labels.map(|_| text), true),
+            };
+            let Some(text) = text else { return Ok(Fit::Conflict) };
             (self.contents.blobs.put_file(&text, mode)?, marked)
         };
         Ok(Fit::Merged {
@@ -142,28 +149,48 @@ impl Reconciler<'_> {
 
     /// Brings back the folders that the edits write in, where the tree has lost them.
     fn add_folders(&self, result: &mut Reconciled) -> io::Result<()> {
-        let edited: BTreeMap<&TreePath, bool> =
-            result.edits.iter().map(|edit| (&edit.path, is_folder(&edit.to))).collect();
+        let edited: BTreeMap<TreePath, usize> =
+            result.edits.iter().map(|edit| edit.path.clone()).zip(0..).collect();
         let written = result.edits.iter().filter(|edit| edit.to.is_some() && edit.from.is_none());
         let needed: BTreeSet<TreePath> = written.flat_map(|edit| edit.path.ancestors()).collect();
-        let mut folders = Vec::new();
-        for path in needed.into_iter().filter(|path| edited.get(path) != Some(&true)) {
+        for path in needed {
+            let folder = || io::Result::Ok(Some(self.folder_at(&path)?.into()));
+            match edited.get(&path).map(|&at| &mut result.edits[at]) {
+                Some(edit) if is_folder(&edit.to) => continue,
+                // A file that goes makes way for the folder.
+                Some(edit) if edit.to.is_none() && !is_folder(&edit.from) => {
+                    edit.to = folder()?;
+                    continue;
+                }
+                _ => {}
+            }
             match self.tree.descend(&path.parent())?.kind(path.name())? {
                 Some(crate::Kind::Folder) if !edited.contains_key(&path) => {}
-                None => folders.push(Edit { path, from: None, to: Some(FOLDER.into()) }),
+                None => result.edits.push(Edit { to: folder()?, path, from: None }),
                 Some(_) if result.conflicts.iter().any(|conflict| conflict.path == path) => {}
                 Some(_) => result.conflicts.push(Conflict { path, reason: Reason::NoFolder }),
             }
         }
-        result.edits.extend(folders);
         Ok(())
+    }
+
+    /// A new folder takes after the nearest one above it, so that a group that shares that one shares this.
+    fn folder_at(&self, path: &TreePath) -> io::Result<Node> {
+        for above in path.ancestors() {
+            if let Some(Node::Folder { mode }) =
+                self.tree.descend(&above.parent())?.hashed(above.name())?
+            {
+                return Ok(Node::Folder { mode: mode | 0o700 });
+            }
+        }
+        Ok(Node::Folder { mode: 0o755 })
     }
 
     fn read(&self, path: &TreePath, keep: bool) -> io::Result<Option<Saved>> {
         let folder = self.tree.descend(&path.parent())?;
         let Some(item) = folder.item(path.name())? else { return Ok(None) };
-        let node = folder.node(path.name(), &item, |file, stat| {
-            self.hashes.digest(file, stat, keep.then_some(self.contents.blobs))
+        let node = folder.node(path.name(), &item, |file, _| {
+            if keep { self.contents.blobs.put(file) } else { Hash::of_reader(file) }
         })?;
         Ok(node.map(|node| match item {
             Item::OnDisk(_, stat) => {

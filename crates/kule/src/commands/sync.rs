@@ -14,6 +14,9 @@ pub struct Args {
     /// Whose side to keep where markers cannot show a conflict, as in a binary or deleted file
     #[arg(long, value_name = "SIDE")]
     prefer: Option<Side>,
+    /// Also bring the ignored paths that the task has changed too
+    #[arg(long)]
+    include_ignored: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -27,7 +30,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     let prefer = args
         .prefer
         .map(|side| if matches!(side, Side::Task) { Prefer::Task } else { Prefer::Folder });
-    let synced = busy("syncing", || context.engine.sync(&task, prefer))?;
+    let synced = busy("syncing", || context.engine.sync(&task, prefer, args.include_ignored))?;
     let json = || json!({"task": task.id, "paths": paths(&synced.paths), "git": synced.git, "marked": paths(&synced.marked), "conflicts": synced.unresolved, "notes": synced.notes});
     context.report(json, || text(&task, &synced))?;
     if synced.unresolved.is_empty() {
@@ -37,8 +40,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         "{} cannot be merged, and stayed as the task has it",
         count(synced.unresolved.len(), "path")
     );
-    let hint =
-        format!("choose a side with `kule sync {} --prefer task` or `--prefer folder`", task.id);
+    let hint = "choose a side by adding `--prefer task` or `--prefer folder`";
     Err(Error::new(message, hint).with_details(&synced.unresolved).of_kind(ErrorKind::Conflict))
 }
 

@@ -44,7 +44,11 @@ pub fn few(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 pub fn ignored(paths: &[Ignored]) -> String {
-    few(paths
-        .iter()
-        .map(|Ignored { path, is_folder }| format!("{path}{}", if *is_folder { "/" } else { "" })))
+    few(paths.iter().map(|Ignored { path, is_folder, is_deleted }| {
+        format!(
+            "{path}{}{}",
+            if *is_folder { "/" } else { "" },
+            if *is_deleted { " (deleted)" } else { "" }
+        )
+    }))
 }

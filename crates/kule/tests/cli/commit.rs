@@ -379,3 +379,31 @@ fn a_file_larger_than_memory_commits_and_undoes() {
     assert_eq!(limited("commit"), changed);
     assert_eq!(limited("undo"), original);
 }
+
+#[test]
+fn redo_knows_work_that_the_task_has_built_on() {
+    let world = task("");
+    world.inside("echo 1 > a.txt");
+    world.sh("kule commit");
+    world.inside("echo 2 > a.txt");
+    assert_eq!(world.sh("{ kule undo; kule redo; kule commit; kule undo; kule undo; kule redo; kule redo; } > /dev/null; cat a.txt"), "2\n");
+    assert_eq!(world.effects(""), NOTHING);
+}
+
+#[test]
+fn an_ignored_path_that_changed_on_both_sides_can_be_merged() {
+    let world = task(
+        "printf 'build\\n*.o\\n' > .gitignore; mkdir build; echo base > build/out; touch old.o",
+    );
+    world.inside("echo task > build/out; rm old.o");
+    assert!(world.sh("kule status").contains("build/, old.o (deleted)"));
+    world
+        .run("echo mine > build/out; kule commit --include-ignored -- build")
+        .failed(4, "--include-ignored`");
+    world.sh("kule sync --include-ignored");
+    world.inside("grep mine build/out; echo both > build/out");
+    assert_eq!(
+        world.sh("kule commit --include-ignored -- build > /dev/null; cat build/out old.o"),
+        "both\n"
+    );
+}

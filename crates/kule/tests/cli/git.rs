@@ -6,7 +6,7 @@ use kule_testkit::World;
 use crate::fixture::*;
 
 /// All that git says of a repository, after checking that it is sound.
-const STATE: &str = "git fsck --no-dangling --no-progress 2>&1; git status --short --branch; git for-each-ref; git ls-files --stage; git stash list --format=%H";
+const STATE: &str = "git fsck --no-dangling --no-progress 2>&1; git status --short --branch; git for-each-ref; git ls-files --stage; git stash list --format='%H %gs'";
 
 /// Does `work` in a task, and checks that commit gives the folder the task's repository, and undo its own back.
 #[track_caller]
@@ -77,12 +77,17 @@ fn every_kind_of_move_commits_and_undoes() {
         "echo staged > a.txt; git add a.txt; echo unstaged > a.txt",
         "echo b > a.txt; git commit -qam next; git gc -q --prune=now",
         "git checkout -q old; echo o > o.txt; git add .; git commit -qm side; git checkout -q main; git merge -q --no-edit old",
-        "echo stashed > a.txt; git stash -q",
+        "echo 1 > a.txt; git stash -q; echo 2 > z.txt; git stash -q",
+        "git stash pop -q",
+        "git stash clear",
+        "git stash drop -q stash@{1}",
+        "git branch -m old old/deeper",
+        "git branch -m deep/er deep",
     ];
     for (number, work) in works.into_iter().enumerate() {
         let packing = if number % 2 == 0 { "git gc -q" } else { "git pack-refs --all" };
         let world = task(&format!(
-            "git init -q; echo a > a.txt; git add .; git commit -qm first; git branch old; git tag -am note v0; echo z > z.txt; git add .; git commit -qm second; {packing}"
+            "git init -q; echo a > a.txt; git add .; git commit -qm first; git branch old; git tag -am note v0; echo z > z.txt; git add .; git commit -qm second; git branch deep/er; for n in 1 2; do echo $n >> a.txt; git stash -qm own$n; done; {packing}"
         ));
         round_trip(&world, work, STATE);
     }
@@ -391,4 +396,117 @@ fn the_users_other_worktrees_are_left_alone() {
     world.inside("echo 'ref: refs/heads/elsewhere' > .git/worktrees/third/HEAD; git commit -q --allow-empty -m next; touch .git/worktrees/third/locked; git worktree prune; rm .git/worktrees/third/locked; test ! -e .git/worktrees/other");
     assert_eq!(world.effects(""), ["ask modified git branch main"]);
     assert_eq!(world.sh("kule commit --approve > /dev/null; git -C ../other status --short --branch; git -C ../third log --format=%s"), "## other\nstart\n");
+}
+
+const TWO_BRANCHES: &str = "git init -q; echo a > a.txt; echo b > b.txt; git add .; git commit -qm start; git checkout -qb side; echo side > a.txt; git commit -qam side; git checkout -q main; echo main > a.txt; git commit -qam main";
+
+#[test]
+fn undo_refuses_once_git_has_pruned_what_it_would_bring_back() {
+    for (start, work) in [
+        ("", "git commit -q --amend -m reworded"),
+        ("echo staged > a.txt; git add a.txt", "echo more >> a.txt; git add a.txt"),
+    ] {
+        let world = task(&format!("{TWO_BRANCHES}\n{start}"));
+        world.inside(work);
+        world.sh("kule status; kule commit --approve; git reflog expire --expire=now --all; git gc -q --prune=now");
+        let before = world.sh(STATE);
+        world.run("kule undo").failed(4, "git has pruned");
+        assert_eq!(world.sh(STATE), before);
+    }
+}
+
+#[test]
+fn stashes_made_on_both_sides_are_all_kept() {
+    let world = git_task("echo a > a.txt");
+    world.inside("echo task > a.txt; git stash -qm task");
+    world.sh("echo mine > a.txt; git stash -qm mine; kule status; kule commit --approve");
+    assert_eq!(
+        world.sh("git stash list --format=%gs; kule undo > /dev/null; git stash list --format=%gs"),
+        "On main: task\nOn main: mine\nOn main: mine\n"
+    );
+}
+
+#[test]
+fn a_task_can_finish_a_rebase_that_the_user_began() {
+    for ending in [
+        "git rebase --abort",
+        "echo both > a.txt; git add a.txt; GIT_EDITOR=true git rebase --continue",
+    ] {
+        let world = task(&format!("{TWO_BRANCHES}; git checkout -q side; git rebase main || true"));
+        round_trip(&world, ending, &format!("{STATE}; git status | grep -c rebas || true"));
+    }
+    let world = task(&format!("{TWO_BRANCHES}; git checkout -q side; git rebase main || true"));
+    assert_eq!(
+        world.sh("git rebase --abort; kule sync > /dev/null; git status"),
+        world.inside("git status")
+    );
+}
+
+#[test]
+fn commit_does_not_move_head_under_the_users_merge() {
+    let world = task(TWO_BRANCHES);
+    world.inside("echo task > b.txt; git commit -qam task");
+    world
+        .run("git merge side; kule status; kule commit --approve")
+        .failed(4, "a merge or rebase is under way");
+}
+
+#[test]
+fn markers_never_reach_the_folder_in_a_commit_either() {
+    let world = git_task("echo a > a.txt");
+    world.inside("echo task > a.txt");
+    world.sh("echo mine > a.txt; kule sync");
+    world.inside("git commit -qam wip; echo both > a.txt");
+    assert_eq!(world.effects(""), ["pass modified a.txt", "deny modified git branch main"]);
+    world.inside("git commit -qa --amend -m resolved");
+    assert_eq!(
+        world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git show HEAD:a.txt"),
+        "both\n"
+    );
+}
+
+#[test]
+fn config_merges_by_key_and_never_gets_markers() {
+    let world = git_task("echo a > a.txt");
+    world.inside("git config core.abbrev 9; git config alias.x status");
+    world.sh("git remote add origin /nowhere; kule sync; git config pull.rebase true; kule status; kule commit --approve");
+    assert_eq!(
+        world.sh("git config --local --get-regexp 'abbrev|alias|url|pull' | sort"),
+        "alias.x status\ncore.abbrev 9\npull.rebase true\nremote.origin.url /nowhere\n"
+    );
+    world.inside("git config alias.y task");
+    world.run("git config alias.y mine; kule sync").failed(4, ".git/config");
+    assert_eq!(world.inside("git config alias.y"), "task\n");
+}
+
+#[test]
+fn the_advice_of_sync_leads_to_a_clean_commit() {
+    let cases = [
+        ("echo task > a.txt; git commit -qam task", "both"),
+        ("git checkout -qb topic; echo task > b.txt; git commit -qam task", "mine"),
+    ];
+    for (work, resolved) in cases {
+        let world = git_task("echo a > a.txt; echo b > b.txt");
+        world.inside(work);
+        let synced = world.sh("echo mine > a.txt; git commit -qam mine; kule sync");
+        world.sh(synced.split('`').nth(1).expect(&synced));
+        world.inside(&format!("echo {resolved} > a.txt; git commit -qam resolved || true"));
+        assert_eq!(world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git status --short; git stash list; git log --format=%s HEAD~"), "mine\nstart\n");
+    }
+}
+
+#[test]
+fn a_worktree_that_the_task_added_stays_behind_whole() {
+    let world = git_task("echo a > a.txt");
+    world.inside("git worktree add -qb topic /tmp/elsewhere; git worktree add -q --detach inner");
+    world.sh("kule status; kule commit --approve; git checkout -q topic; test ! -e .git/worktrees; test ! -e inner/.git");
+}
+
+#[test]
+fn a_shared_repository_stays_shared_and_the_users_ignore_rules_hold_inside() {
+    let world = task(
+        "mkdir -p ~/.config/git; echo '*.swp' > ~/.config/git/ignore; git init -q --shared=group; git commit -q --allow-empty -m start",
+    );
+    world.inside("touch a.txt a.swp; git add -A; git commit -qm next; git branch topic/deep");
+    assert_eq!(world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git ls-files; find .git/objects .git/refs .git/logs ! -perm -g+w ! -perm 444"), "a.txt\n");
 }

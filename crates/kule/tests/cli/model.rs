@@ -241,11 +241,9 @@ impl Model {
         }
         self.kule("redo", 0);
         let now = &mut self.tasks[commit.task].now;
-        for &(at, from, to) in commit
-            .in_base
-            .iter()
-            .filter(|&&(at, from, to)| merge(from, now.copy[at], to) == Some(now.copy[at]))
-        {
+        for &(at, from, to) in commit.in_base.iter().filter(|&&(at, from, to)| {
+            merge(from, now.copy[at], to).is_none_or(|merged| merged == now.copy[at])
+        }) {
             now.base[at] = merge(from, now.base[at], to).unwrap_or(now.base[at]);
         }
         now.commits.insert(commit.id);

@@ -22,7 +22,7 @@ fn each_connection_is_judged_and_logged() {
     [exit 22]
     $ kule exec -qc -- curl -s http://docs.example.test/
     kule: docs.example.test:80 needs approval, and there is nobody to ask (rule no-rule-lets-it-pass)
-    hint: outside the sandbox, `kule policy explain docs.example.test:80` tells why
+    hint: outside the sandbox, `kule rules allow docs.example.test:80` opens it
     ");
     assert_eq!(internet.connections(), NOTHING, "a refused connection reached the upstream proxy");
 
