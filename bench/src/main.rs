@@ -2,9 +2,11 @@
 
 #![allow(clippy::print_stdout)]
 
+mod network;
 mod timer;
 
 use std::io::{Error, Result};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::timer::Timer;
@@ -27,16 +29,21 @@ const SANDBOX: [&str; 11] = [
 ];
 
 fn main() -> Result<()> {
-    let tree = std::env::args_os()
-        .nth(1)
-        .ok_or_else(|| Error::other("usage: kule-bench GIT-WORK-TREE"))?;
+    let kule = std::env::current_exe()?.with_file_name("kule");
+    match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
+        [flag] if flag == "--network" => network::table(&kule, tempfile::tempdir()?.path()),
+        [flag, name, port] if flag == "--load" => {
+            network::load::client(&name.to_string_lossy(), &port.to_string_lossy())
+        }
+        [tree] => everything(kule, tree.as_ref()),
+        _ => Err(Error::other("usage: kule-bench GIT-WORK-TREE | --network")),
+    }
+}
+
+fn everything(kule: PathBuf, tree: &Path) -> Result<()> {
     let tree = std::fs::canonicalize(tree)?;
     let scratch = tempfile::tempdir_in(tree.parent().unwrap_or(&tree))?;
-    let timer = Timer {
-        kule: std::env::current_exe()?.with_file_name("kule"),
-        tree,
-        scratch: scratch.path().into(),
-    };
+    let timer = Timer { kule, tree, scratch: scratch.path().into() };
     if !timer.sh("git status --porcelain")?.is_empty() {
         return Err(Error::other(
             "the benchmark commits to the tree and undoes that, so the tree must be clean",
@@ -48,7 +55,9 @@ fn main() -> Result<()> {
     exec(&timer, git_status)?;
     review(&timer, git_status)?;
     memory(&timer)?;
-    timer.sh(FORGET_HOME).map(drop)
+    timer.sh(FORGET_HOME)?;
+    println!();
+    network::table(&timer.kule, tempfile::tempdir_in(&timer.scratch)?.path())
 }
 
 fn row(operation: &str, time: Duration, (baseline, its_time): (&str, Duration), target: f64) {

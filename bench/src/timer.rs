@@ -50,7 +50,7 @@ impl Timer {
         Ok(kilobytes.trim().parse::<u64>().map_err(Error::other)? / 1000)
     }
 
-    fn command(&self, argv: &[&str]) -> Command {
+    pub fn command(&self, argv: &[&str]) -> Command {
         let mut command =
             Command::new(if argv[0] == "kule" { self.kule.as_os_str() } else { argv[0].as_ref() });
         command.args(&argv[1..]).current_dir(&self.tree).stdin(Stdio::null());
