@@ -198,7 +198,7 @@ fn disk_use(folder: &Path) -> u64 {
 }
 
 #[derive(Default)]
-struct Nobody(Progress);
+pub(crate) struct Nobody(Progress);
 
 impl Front for Nobody {
     fn notice(&self, _: &str) {}

@@ -40,7 +40,7 @@ pub enum Action {
     Commit,
     Undo,
     Redo,
-    Allow,
+    Answer,
     Forget,
 }
 
@@ -198,7 +198,7 @@ impl Action {
             Self::Commit => "commit",
             Self::Undo => "undo",
             Self::Redo => "redo",
-            Self::Allow => "allow",
+            Self::Answer => "answer",
             Self::Forget => "forget",
         }
     }
@@ -214,7 +214,8 @@ fn is_signed(key: &SigningKey, message: &[u8], signature: &[u8]) -> bool {
         .is_ok_and(|signature| key.verify_strict(message, &signature).is_ok())
 }
 
-fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+/// Only the user can read the new file.
+pub(crate) fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = path.with_added_extension("draft");
     let mut file =
         File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;

@@ -30,7 +30,11 @@ impl Home {
         let path = path.ok_or_else(|| Error::new("your home folder does not exist", ELSEWHERE))?;
         let root =
             resolved(&std::path::absolute(&path)?).map_err(|error| unusable(&path, error))?;
-        Ok(Self { blobs: Blobs::new(root.join("blobs").to_path_buf()), root })
+        Ok(Self::at(root))
+    }
+
+    pub fn at(root: AbsPath) -> Self {
+        Self { blobs: Blobs::new(root.join("blobs").to_path_buf()), root }
     }
 
     /// Whether Kule has made this home. It is an error if something else is there.

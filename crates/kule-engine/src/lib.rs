@@ -8,11 +8,15 @@ mod error;
 mod gc;
 mod history;
 mod home;
+mod masking;
 mod policy;
+mod questions;
+mod registries;
 mod restore;
 mod review;
 mod rules;
 mod run;
+mod secrets;
 mod settings;
 mod steps;
 mod store;
@@ -25,8 +29,8 @@ mod workspace;
 
 use std::path::PathBuf;
 
-pub use kule_keeper::{Outcome, Record as Connection};
-pub use kule_policy::{Judgement, NO_RULE, Rule, Verdict};
+pub use kule_keeper::{Notice, Outcome, Port, Question, Record as Connection, checks};
+pub use kule_policy::{Judgement, Rule, Verdict};
 pub use kule_sandbox::{Exit, Order, Stream};
 pub use kule_tree::{
     Difference, Hunk, Ignored, Kind, LeftOut, Line, Node, Progress, Side, Text, TreePath, Why,
@@ -37,11 +41,15 @@ pub use crate::commit::{Clashing, Commit, Outlook, Receipt};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::gc::DiskUse;
 pub use crate::history::{Action, Entry};
-pub use crate::policy::{Explanation, Question};
+pub use crate::masking::SecretFile;
+pub use crate::policy::{Explanation, Inquiry};
+pub use crate::questions::{Lasting, Waiting, parse_port};
+pub use crate::registries::KnownRegistry;
 pub use crate::restore::Restored;
 pub use crate::review::{Choice, Chosen, Effect, GitEffect, Pick, Review, Subject};
-pub use crate::rules::{Allowance, Remembered};
-pub use crate::run::{Agent, Launch, News, Openings, Running, Tally};
+pub use crate::rules::{Allowance, Remembered, Scope};
+pub use crate::run::{Agent, Launch, MAX_PATIENCE, News, Openings, Running, Tally};
+pub use crate::secrets::{MAX_SECRET, SecretInfo};
 pub use crate::steps::Step;
 pub use crate::sync::{Prefer, Synced};
 pub use crate::task::{Allow, Created, Pending, Removed, Task};
@@ -84,6 +92,20 @@ impl Engine {
         let store =
             if home.exists()? { Store::open(&home.database())? } else { Store::in_memory()? };
         Ok(Self { home, store, user, front })
+    }
+
+    /// A way for another thread to have an engine on the same home. It has nobody to tell or ask.
+    pub fn opener(&self) -> impl Fn() -> Result<Self> + Send + use<> {
+        let root = self.home.root.clone();
+        move || {
+            let home = Home::at(root.clone());
+            Ok(Self {
+                store: Store::open(&home.database())?,
+                home,
+                user: User::current(),
+                front: Box::new(gc::Nobody::default()),
+            })
+        }
     }
 
     /// Makes the home if it is missing.

@@ -16,7 +16,7 @@ use crate::settings::read_text;
 use crate::{Allow, Engine, Place, Result, path_text, shown};
 
 /// Something to ask the policy about.
-pub enum Question {
+pub enum Inquiry {
     Path(TreePath),
     Host(HostName, u16),
 }
@@ -37,16 +37,25 @@ impl Engine {
     }
 
     /// The verdict on a change to a path, or on a connection.
-    pub fn explain(&self, workspace: &Path, question: &Question) -> Result<Explanation> {
+    pub fn explain(&mut self, workspace: &Path, inquiry: &Inquiry) -> Result<Explanation> {
         let layout = Layout::of(workspace.to_owned());
         let judge = self.judge(&layout, Allow::default())?;
-        let (subject, judgement) = match question {
-            Question::Host(host, port) => {
-                let network =
-                    Network { allowed: self.allowed_hosts(workspace)?, ..Network::default() };
-                (host.with_port(*port), network.judge(&judge.policy, host, *port)?)
+        let (subject, judgement) = match inquiry {
+            Inquiry::Host(host, port) => {
+                let registries = self
+                    .all_registries(workspace)?
+                    .into_iter()
+                    .map(|known| known.registry)
+                    .collect();
+                let ruling = Network { registries, ..Network::default() }.judge(
+                    &judge.policy,
+                    &self.host_rules(workspace, "")?,
+                    host,
+                    *port,
+                )?;
+                (host.with_port(*port), ruling.judgement)
             }
-            Question::Path(path) => (path_text(path.as_path()), judge_path(&judge, &layout, path)?),
+            Inquiry::Path(path) => (path_text(path.as_path()), judge_path(&judge, &layout, path)?),
         };
         let mut because = judge.policy.rules()?;
         because.retain(|rule| judgement.rules.contains(&rule.name));
@@ -116,7 +125,7 @@ fn judge_path(judge: &Judge, layout: &Layout, path: &TreePath) -> Result<Judgeme
     judge.file(&change, None, false)
 }
 
-impl Question {
+impl Inquiry {
     /// Text is a host if it has a port or a scheme, or if it ends as only hosts do and no such file exists.
     pub fn parse(typed: &Path, place: &Place) -> Result<Self> {
         const ENDINGS: [&str; 12] = [

@@ -2,20 +2,26 @@
 
 use std::path::Path;
 
-use kule_keeper::Allowed;
+use kule_keeper::{HostRule, LiveKeeper};
 use kule_policy::HostName;
 use serde::{Deserialize, Serialize};
 
 use crate::history::{Action, Entry};
 use crate::store::Durability;
-use crate::{Engine, Error, Result, escape};
+use crate::{Engine, Error, Result, Task, escape};
 
-/// A yes to something that the policy asks about.
+/// An answer to something that Kule would otherwise hold back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Allowance {
-    Host { host: HostName, port: Option<u16>, private: bool },
-    Path { glob: String },
+    Host(HostRule),
+    Path {
+        glob: String,
+    },
+    /// The value of this `.env` key is not masked.
+    Reveal {
+        reveal: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -23,32 +29,43 @@ pub struct Remembered {
     pub id: i64,
     /// It holds for every workspace.
     pub everywhere: bool,
+    /// The one task that it holds for, if it is just one.
+    pub task: Option<String>,
     #[serde(flatten)]
     pub allowance: Allowance,
 }
 
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    Everywhere,
+    Workspace(&'a Path),
+    Task(&'a Task),
+}
+
 impl Engine {
-    /// The answers that hold for `workspace`.
+    /// The answers that hold for `workspace` or one of its tasks, oldest first.
     pub fn remembered(&self, workspace: &Path) -> Result<Vec<Remembered>> {
-        self.store.rules(workspace)
+        self.store.rules(workspace, None)
     }
 
-    /// Remembers an answer for one workspace, or with `None` for all.
-    pub fn remember(
-        &mut self,
-        workspace: Option<&Path>,
-        allowance: Allowance,
-    ) -> Result<Remembered> {
-        let workspace = workspace.map(|folder| self.checked_workspace(folder)).transpose()?;
+    /// Live tasks follow the answer at once.
+    pub fn remember(&mut self, scope: Scope<'_>, allowance: Allowance) -> Result<Remembered> {
+        let (workspace, task) = match scope {
+            Scope::Everywhere => (None, None),
+            Scope::Workspace(folder) => (Some(self.checked_workspace(folder)?), None),
+            Scope::Task(task) => (Some(task.workspace.clone()), Some(task.id.clone())),
+        };
         self.settle()?;
         let entry = Entry {
             detail: Some(allowance.to_string()),
-            ..Entry::new(Action::Allow, workspace.as_deref())
+            task: task.clone(),
+            ..Entry::new(Action::Answer, workspace.as_deref())
         };
         let id = self.with_history(entry, Durability::Durable, || {
-            self.store.add_rule(workspace.as_deref(), &allowance)
+            self.store.add_rule(workspace.as_deref(), task.as_deref(), &allowance)
         })?;
-        Ok(Remembered { id, everywhere: workspace.is_none(), allowance })
+        self.tell_live_tasks()?;
+        Ok(Remembered { id, everywhere: workspace.is_none(), task, allowance })
     }
 
     pub fn forget(&self, workspace: &Path, id: i64) -> Result<Remembered> {
@@ -65,24 +82,33 @@ impl Engine {
             .ok_or_else(unknown)?;
         let entry = Entry {
             detail: Some(rule.allowance.to_string()),
+            task: rule.task.clone(),
             ..Entry::new(Action::Forget, Some(workspace).filter(|_| !rule.everywhere))
         };
         self.with_history(entry, Durability::Durable, || self.store.remove_rule(id))?;
+        self.tell_live_tasks()?;
         Ok(rule)
     }
 
-    pub(crate) fn allowed_hosts(&self, workspace: &Path) -> Result<Vec<Allowed>> {
-        let host = |rule: Remembered| match rule.allowance {
-            Allowance::Host { host, port, private } => Some(Allowed { host, port, private }),
-            Allowance::Path { .. } => None,
+    fn tell_live_tasks(&self) -> Result<()> {
+        for task in self.store.tasks()? {
+            if let Some(keeper) = LiveKeeper::of(&self.home.task(&task.id)) {
+                keeper.set_rules(self.host_rules(&task.workspace, &task.id)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn host_rules(&self, workspace: &Path, task: &str) -> Result<Vec<HostRule>> {
+        let host = |rule: Remembered| {
+            if let Allowance::Host(rule) = rule.allowance { Some(rule) } else { None }
         };
-        Ok(self.remembered(workspace)?.into_iter().filter_map(host).collect())
+        Ok(self.store.rules(workspace, Some(task))?.into_iter().filter_map(host).collect())
     }
 
     pub(crate) fn allowed_paths(&self, workspace: &Path) -> Result<Vec<String>> {
-        let glob = |rule: Remembered| match rule.allowance {
-            Allowance::Path { glob } => Some(glob),
-            Allowance::Host { .. } => None,
+        let glob = |rule: Remembered| {
+            if let Allowance::Path { glob } = rule.allowance { Some(glob) } else { None }
         };
         Ok(self.remembered(workspace)?.into_iter().filter_map(glob).collect())
     }
@@ -90,7 +116,7 @@ impl Engine {
 
 impl Allowance {
     pub fn host(typed: &str, private: bool) -> Result<Self> {
-        parse_host(typed).map(|(host, port)| Self::Host { host, port, private })
+        allowing(typed, private).map(Self::Host)
     }
 
     /// `typed` is a pattern as in `.gitignore`.
@@ -99,7 +125,9 @@ impl Allowance {
             .trim()
             .strip_prefix("./")
             .map_or_else(|| typed.trim().to_owned(), |rest| format!("/{rest}"));
+        let is_unclosed = glob.rfind('[') > glob.rfind(']');
         if matches!(glob.as_bytes(), [] | [b'/'] | [b'!' | b'#', ..])
+            || is_unclosed
             || glob.contains(char::is_control)
             || glob.split('/').any(|name| name == "..")
         {
@@ -110,25 +138,48 @@ impl Allowance {
         }
         Ok(Self::Path { glob })
     }
+
+    pub fn reveal(key: &str) -> Result<Self> {
+        if key.is_empty()
+            || !key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+        {
+            return Err(Error::new(
+                "that is not the name of a key",
+                "give only the name, as in `kule secrets reveal DATABASE_URL`",
+            ));
+        }
+        Ok(Self::Reveal { reveal: key.into() })
+    }
 }
 
 impl std::fmt::Display for Allowance {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Host { host, port, private } => {
+            Self::Host(HostRule { host, port, allow, private }) => {
                 let target = port.map_or_else(
                     || format!("{host}, ports 80 and 443"),
                     |port| host.with_port(port),
                 );
-                write!(
-                    out,
-                    "host {target}{}",
-                    if *private { ", at a private address too" } else { "" }
-                )
+                let also =
+                    if *private && !host.is_loopback() { ", at a private address too" } else { "" };
+                write!(out, "{} host {target}{also}", if *allow { "allow" } else { "deny" })
             }
-            Self::Path { glob } => write!(out, "path {}", escape(glob)),
+            Self::Path { glob } => write!(out, "allow path {}", escape(glob)),
+            Self::Reveal { reveal } => write!(out, "reveal {}", escape(reveal)),
         }
     }
+}
+
+/// A yes to `typed`. To name a service of this machine is to mean its private address.
+pub(crate) fn allowing(typed: &str, private: bool) -> Result<HostRule> {
+    let (host, port) = parse_host(typed)?;
+    if host.is_loopback() && port.is_none() {
+        return Err(Error::new(
+            format!("{host} needs a port"),
+            "name the one service to open, as in localhost:5432",
+        ));
+    }
+    Ok(HostRule { private: private || host.is_loopback(), host, port, allow: true })
 }
 
 /// Reads `HOST`, `HOST:PORT`, or a web address that someone pasted.

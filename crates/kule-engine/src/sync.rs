@@ -1,6 +1,7 @@
 //! Bringing the folder's newer changes into a task.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use kule_git::{Id, Ignores, Lowering, Move, RefKind, Refs, Repository, Target, is_in_git};
 use kule_tree::{
@@ -10,6 +11,7 @@ use kule_tree::{
 
 use crate::commit::{database_files, guards};
 use crate::copy::{Held, Look, Pen};
+use crate::masking::{Masker, is_masked};
 use crate::steps::named_paths;
 use crate::store::Durability;
 use crate::trees::{Trees, top_of};
@@ -65,8 +67,10 @@ impl Engine {
             .collect();
         let _between_commits = self.between_commits(&task.workspace)?;
         let trees = Trees::of_user(&held.spec.layout())?;
-        let folder = trees.view(View::workspace);
-        let Scan { changes, ignored } = held.scan_folder(&trees, &folder, &look, &included)?;
+        let masker = self.masker(&held.spec.layout(), &trees)?;
+        let folder = trees.view().masked(Some(masker.of_tree(0)));
+        let Scan { changes, ignored } =
+            held.scan_folder(&trees, &folder, &look, &included, &masker)?;
         let meaning = held.meaning(&look.before, &folder, changes)?;
 
         let (mut synced, mut intake) = (Synced { ignored, ..Synced::default() }, Intake::default());
@@ -120,6 +124,7 @@ impl Held<'_> {
         folder: &View,
         look: &Look,
         included: &[TreePath],
+        masker: &Arc<Masker>,
     ) -> Result<Scan> {
         let (mut listing, mut unseen) = (Listing::default(), self.spec.unseen());
         for (tree, ((real, generation), top)) in self.spec.folders.iter().zip(&trees.0).enumerate()
@@ -127,14 +132,22 @@ impl Held<'_> {
             let left_out = self.engine.home.snapshots(real).list_changed(
                 generation,
                 top,
-                &self.spec.settings.exclusions(tree),
+                &self.spec.settings.exclusions(tree, masker),
                 listing.add(&top_of(tree)),
             )?;
             unseen.extend(left_out.iter().map(|left| top_of(tree).join(left.path.as_bytes())));
         }
         let layout = self.spec.layout();
-        let scope =
-            Ignores::new(&layout, &look.before, folder, &look.config.excludes, &unseen, included);
+        let is_masked = |path: &TreePath| is_masked(&look.before, path) || is_masked(folder, path);
+        let scope = Ignores::new(
+            &layout,
+            &look.before,
+            folder,
+            &look.config.excludes,
+            &unseen,
+            included,
+            &is_masked,
+        );
         let mut found = scan(
             &look.before,
             folder,

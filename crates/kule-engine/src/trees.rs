@@ -40,8 +40,8 @@ impl Trees {
             .map(Self)
     }
 
-    pub fn view(&self, of: fn(Dir) -> View) -> View {
-        joined(self.0.iter().cloned().map(of))
+    pub fn view(&self) -> View {
+        joined(self.0.iter().cloned().map(View::plain))
     }
 
     /// One journal for each folder.

@@ -1,7 +1,8 @@
 //! Which paths of a task's copy are ignored.
 
+use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use bstr::ByteSlice;
 use gix::glob::{Pattern, pattern::Case, wildmatch::Mode};
@@ -28,6 +29,7 @@ struct Setting<'a> {
     global: Rules,
     skipped: &'a [TreePath],
     included: &'a [TreePath],
+    is_masked: &'a (dyn Fn(&TreePath) -> bool + Sync),
 }
 
 #[derive(Clone, Default)]
@@ -49,7 +51,8 @@ const FILE: &[u8] = b".gitignore";
 const MAX_RULES: u64 = 1 << 20;
 
 impl<'a> Ignores<'a> {
-    /// `global` holds the user's own rules. Whatever the rules say, `skipped` paths are ignored and `included` ones are not.
+    /// `global` holds the user's own rules. Whatever the rules say, `skipped` paths are ignored and neither `included`
+    /// nor masked ones are.
     pub fn new(
         layout: &'a Layout,
         base: &'a View,
@@ -57,6 +60,7 @@ impl<'a> Ignores<'a> {
         global: &[u8],
         skipped: &'a [TreePath],
         included: &'a [TreePath],
+        is_masked: &'a (dyn Fn(&TreePath) -> bool + Sync),
     ) -> Self {
         let global = Rules::default().with(&TreePath::root(), Some(global));
         let setting = Arc::new(Setting {
@@ -65,6 +69,7 @@ impl<'a> Ignores<'a> {
             global: global.clone(),
             skipped,
             included,
+            is_masked,
         });
         Self { setting, base: global.clone(), copy: global, tracked: None, in_cache: false }
     }
@@ -123,7 +128,11 @@ impl Scope for Ignores<'_> {
         let excluded = !is_in_git(path) && (self.base.exclude(path, is_folder) || by_task());
         let is_tracked =
             || self.tracked.as_ref().is_some_and(|tracked| tracked.holds(path).unwrap_or(!is_new));
-        Ok(if excluded && !is_tracked() { Admit::Ignore } else { Admit::Compare })
+        Ok(if excluded && !(self.setting.is_masked)(path) && !is_tracked() {
+            Admit::Ignore
+        } else {
+            Admit::Compare
+        })
     }
 }
 
@@ -166,6 +175,31 @@ impl Globs {
     pub fn cover(&self, path: &TreePath, is_folder: bool) -> bool {
         self.0.exclude(path, is_folder)
             || path.ancestors().any(|folder| self.0.exclude(&folder, true))
+    }
+}
+
+/// Tells whether git tracks a path, reading each index once.
+#[derive(Debug, Default)]
+pub struct Tracking(Mutex<HashMap<TreePath, Option<State>>>);
+
+impl Tracking {
+    /// False too if that cannot be told.
+    pub fn holds(&self, layout: &Layout, tree: &View, path: &TreePath) -> bool {
+        let checkout = |folder: TreePath| {
+            Some((layout.checkout_of(&tree.descend(&folder).ok()?).ok()??, folder))
+        };
+        let Some((checkout, top)) = path.ancestors().chain([TreePath::root()]).find_map(checkout)
+        else {
+            return false;
+        };
+        let mut indexes = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let index = indexes
+            .entry(checkout)
+            .or_insert_with_key(|checkout| index::read(&tree.descend(checkout).ok()?, None).ok());
+        index
+            .as_ref()
+            .zip(path.below(&top))
+            .is_some_and(|(index, rest)| index.entry_range(rest.as_bstr()).is_some())
     }
 }
 

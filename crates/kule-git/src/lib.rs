@@ -17,6 +17,7 @@ mod objects;
 mod patch;
 mod refs;
 mod restamp;
+mod search;
 mod stash;
 mod tree;
 
@@ -24,7 +25,7 @@ pub use config::UserConfig;
 pub use gather::{gather, missing};
 pub use history::{Commit, History};
 pub use id::Id;
-pub use ignore::{Globs, Ignores};
+pub use ignore::{Globs, Ignores, Tracking};
 pub use index::Restaged;
 pub use layout::{FileRole, LINKED, Layout, is_in_git};
 pub use lower::{Lowered, Lowering};

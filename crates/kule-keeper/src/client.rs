@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use kule_sandbox::{Channel, Order, Plan, Report, Site, borrow_all};
 
 use crate::protocol::{Answer, KeeperError, Request};
-use crate::{Network, Record, SERVE};
+use crate::{HostRule, Network, Notice, Port, Question, SERVE};
 
 pub struct Keeper {
     /// Holds the keeper's socket and locks.
@@ -116,6 +116,38 @@ impl Keeper {
     }
 }
 
+/// A connection to a keeper that was running anyway, for one request. If it has just left, nothing is live.
+pub struct LiveKeeper(Channel);
+
+impl LiveKeeper {
+    pub fn of(folder: &std::path::Path) -> Option<Self> {
+        Some(Self(UnixStream::connect(Folder::open(folder).ok()?.path(SOCKET)).ok()?.into()))
+    }
+
+    pub fn questions(self) -> Vec<Question> {
+        self.ask(&Request::Questions).unwrap_or_default()
+    }
+
+    /// For the connections that wait on it now.
+    pub fn answer(self, id: &str, allow: bool) {
+        let _ = self.ask::<bool>(&Request::Answer { id: id.into(), allow });
+    }
+
+    /// Also settles the questions that the new ones answer.
+    pub fn set_rules(self, rules: Vec<HostRule>) {
+        let _ = self.ask::<()>(&Request::Rules(rules));
+    }
+
+    pub fn publish(self, port: Port) -> Answer<Port> {
+        self.ask(&Request::Publish(port))
+    }
+
+    fn ask<T: serde::de::DeserializeOwned>(self, request: &Request) -> Answer<T> {
+        let answer = self.0.send(request, &[]).and_then(|()| self.0.receive());
+        answer.ok().flatten().map_or_else(|| Err(KeeperError::not_live()), |(answer, _)| answer)
+    }
+}
+
 impl Run {
     /// Waits for the run's next report. `None` if the sandbox has gone without a word.
     pub fn report(&self) -> Option<(Report, Vec<OwnedFd>)> {
@@ -126,8 +158,8 @@ impl Run {
         let _ = self.control.send(&order, &[]);
     }
 
-    /// Waits for the next connection to end. `None` after [`Run::close_network`], once all are reported.
-    pub fn record(&self) -> Option<Record> {
+    /// Waits for the next notice. `None` after [`Run::close_network`], once all connections are reported.
+    pub fn notice(&self) -> Option<Notice> {
         Some(self.keeper.receive().ok()??.0)
     }
 

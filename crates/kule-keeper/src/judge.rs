@@ -1,66 +1,143 @@
 //! The verdict on a connection.
 
-use std::sync::OnceLock;
+use std::pin::Pin;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock};
 
 use kule_policy::{Connection, HostName, Judgement, Policy, PolicyError, Verdict};
-use kule_proxy::{Judge, Record};
+use kule_proxy::{Answer, Judge, Record, checks};
 
-use crate::{Allowed, Network};
+use crate::server::{Shared, locked};
+use crate::{HostRule, Network, Notice};
+
+pub struct Ruling {
+    pub judgement: Judgement,
+    /// It may be at a private address.
+    pub private: bool,
+    /// It passes only as a package registry.
+    pub downloads_only: bool,
+}
 
 impl Network {
-    /// `policy` is what `self.policy` parses to.
+    /// `policy` is what `self.policy` parses to. The newest answer on a host counts.
     pub fn judge(
         &self,
         policy: &Policy,
+        remembered: &[HostRule],
         host: &HostName,
         port: u16,
-    ) -> Result<Judgement, PolicyError> {
-        let agent_host = self.agent_hosts.contains(host);
-        let judgement = policy.judge_connection(&Connection {
-            host: host.clone(),
-            port,
-            agent_host,
-            registry: false,
-        })?;
-        Ok(if self.allowing(host, port).next().is_some() {
-            policy.lift(judgement)
-        } else {
-            judgement
+    ) -> Result<Ruling, PolicyError> {
+        let covering =
+            || remembered.iter().chain(&self.allowed).filter(|rule| rule.covers(host, port));
+        let as_registry = |registry| {
+            let judgement = policy.judge_connection(&Connection {
+                host: host.clone(),
+                port,
+                agent_host: self.agent_hosts.contains(host),
+                registry,
+            })?;
+            Ok(match covering().next_back() {
+                Some(rule) if rule.allow => policy.lift(judgement),
+                Some(_) if judgement.verdict == Verdict::Ask => {
+                    Judgement { verdict: Verdict::Deny, rules: vec![checks::REFUSED.into()] }
+                }
+                _ => judgement,
+            })
+        };
+        let is_registry =
+            self.registries.iter().any(|registry| (&registry.host, registry.port) == (host, port));
+        let plain = as_registry(false)?;
+        let downloads_only = is_registry && plain.verdict != Verdict::Pass;
+        let private = is_registry || covering().any(|rule| rule.private);
+        Ok(Ruling {
+            judgement: if downloads_only { as_registry(true)? } else { plain },
+            private,
+            downloads_only,
         })
     }
+}
 
-    fn allowing(&self, host: &HostName, port: u16) -> impl Iterator<Item = &Allowed> {
-        let covers = move |allowed: &&Allowed| {
-            allowed.host == *host
-                && allowed.port.map_or(matches!(port, 80 | 443), |only| only == port)
-        };
-        self.allowed.iter().filter(covers)
+impl HostRule {
+    pub(crate) fn covers(&self, host: &HostName, port: u16) -> bool {
+        let is_same = self.host == *host || (self.host.is_loopback() && host.is_loopback());
+        is_same && self.port.map_or(matches!(port, 80 | 443), |only| only == port)
     }
 }
 
 pub(crate) struct RunJudge {
-    pub(crate) network: Network,
+    pub network: Network,
+    pub shared: Arc<Shared>,
+    /// `None` says that there will be no more.
+    pub notices: Sender<Option<Notice>>,
     /// Parsed at the first connection, which most runs never make.
-    pub(crate) policy: OnceLock<Result<Policy, PolicyError>>,
-    pub(crate) records: Sender<Option<Record>>,
+    pub policy: OnceLock<Result<Policy, PolicyError>>,
+}
+
+impl RunJudge {
+    pub fn tell(&self, notice: Notice) {
+        let _ = self.notices.send(Some(notice));
+    }
+
+    /// The ports that rules and registries name for the hosts that `is_wanted` picks.
+    pub fn named_ports(&self, is_wanted: impl Fn(&HostName) -> bool) -> Vec<(HostName, u16)> {
+        let remembered = locked(&self.shared.remembered);
+        let rules = remembered
+            .iter()
+            .chain(&self.network.allowed)
+            .filter(|rule| rule.allow)
+            .filter_map(|rule| Some((&rule.host, rule.port?)));
+        let named = rules
+            .chain(self.network.registries.iter().map(|registry| (&registry.host, registry.port)));
+        named.filter(|(host, _)| is_wanted(host)).map(|(host, port)| (host.clone(), port)).collect()
+    }
+
+    fn rule(&self, host: &HostName, port: u16) -> Ruling {
+        let policy = self.policy.get_or_init(|| Policy::new(&self.network.policy)).as_ref().ok();
+        let ruling = policy.and_then(|policy| {
+            self.network.judge(policy, &locked(&self.shared.remembered), host, port).ok()
+        });
+        let refusal = || Judgement { verdict: Verdict::Deny, rules: vec!["policy-error".into()] };
+        ruling.unwrap_or_else(|| Ruling {
+            judgement: refusal(),
+            private: false,
+            downloads_only: true,
+        })
+    }
 }
 
 impl Judge for RunJudge {
     fn judge(&self, host: &HostName, port: u16) -> Judgement {
-        let policy = self.policy.get_or_init(|| Policy::new(&self.network.policy)).as_ref().ok();
-        let judgement = policy.and_then(|policy| self.network.judge(policy, host, port).ok());
-        judgement.unwrap_or_else(|| Judgement {
-            verdict: Verdict::Deny,
-            rules: vec!["policy-error".into()],
-        })
+        self.rule(host, port).judgement
+    }
+
+    fn ask(&self, host: &HostName, port: u16) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
+        Box::pin(crate::questions::ask(
+            self.shared.clone(),
+            host.clone(),
+            port,
+            self.network.patience,
+            self.notices.clone(),
+        ))
     }
 
     fn allows_private(&self, host: &HostName, port: u16) -> bool {
-        self.network.allowing(host, port).any(|allowed| allowed.private)
+        self.rule(host, port).private
+    }
+
+    fn holds_to_downloads(&self, host: &HostName, port: u16) -> bool {
+        self.network.registries.iter().any(|registry| registry.host == *host)
+            && self.rule(host, port).downloads_only
+    }
+
+    fn download_hosts(&self) -> Vec<HostName> {
+        self.network.registries.iter().map(|registry| registry.host.clone()).collect()
+    }
+
+    fn ports_of(&self, host: &HostName) -> Vec<u16> {
+        self.named_ports(|named| named == host).into_iter().map(|(_, port)| port).collect()
     }
 
     fn record(&self, record: Record) {
-        let _ = self.records.send(Some(record));
+        self.tell(Notice::Connection(record));
     }
 }

@@ -1,4 +1,4 @@
-//! A live task: its sandbox, proxy and runs. Nothing here touches the workspace.
+//! A live task: its sandbox, proxy, runs and questions. Nothing here touches the workspace.
 //!
 //! The keeper is a process of its own. The first [`Keeper`] call starts it, later ones join it,
 //! and it leaves shortly after the last. It stays in the host's network and serves the proxy; its
@@ -7,12 +7,17 @@
 mod client;
 mod judge;
 mod protocol;
+mod publish;
+mod questions;
 mod server;
+mod services;
 mod session;
+mod wiring;
 
-pub use client::{Editing, Keeper, Run};
-pub use kule_proxy::{Key, Outcome, Record, Secret, Upstream};
-pub use protocol::{Allowed, KeeperError, Network};
+pub use client::{Editing, Keeper, LiveKeeper, Run};
+pub use judge::Ruling;
+pub use kule_proxy::{Key, Outcome, Record, Secret, Upstream, checks};
+pub use protocol::{HostRule, KeeperError, Network, Notice, Port, Question, Registry};
 pub use server::serve;
 
 /// The argument with which this program must call [`serve`], before it does anything else.

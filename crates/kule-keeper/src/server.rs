@@ -1,17 +1,24 @@
 //! The keeper's process: it accepts clients until it has been idle for a moment.
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::AtomicU32;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
-use kule_sandbox::{Channel, Holder, Site};
+use kule_sandbox::{Channel, Holder, Site, Socket};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{DumpableBehavior, Resource};
 use tokio::runtime::Runtime;
 
-use crate::protocol::KeeperError;
+use crate::judge::RunJudge;
+use crate::publish::Published;
+use crate::questions::Waiting;
+use crate::services::Service;
 use crate::session::{self, Then};
+use crate::{HostRule, KeeperError};
 
 /// Long enough for the next command of a script to find the sandbox warm.
 const LINGER: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
@@ -21,6 +28,16 @@ pub(crate) struct Shared {
     runtime: OnceLock<io::Result<Runtime>>,
     /// The task's lock. Whatever holds the copy holds this too, since a second mount would break both.
     pub(crate) lock: OwnedFd,
+    /// The live runs that have a network, oldest first.
+    pub runs: Mutex<Vec<Arc<RunJudge>>>,
+    pub remembered: Mutex<Vec<HostRule>>,
+    pub questions: Mutex<Vec<Waiting>>,
+    pub services: Mutex<HashMap<u16, Service>>,
+    pub published: Mutex<Vec<Weak<Published>>>,
+    /// Those that stay open until the last run ends.
+    pub published_for_all: Mutex<Vec<Arc<Published>>>,
+    /// How many addresses of the task's loopback have been handed out.
+    pub addresses: AtomicU32,
 }
 
 /// Is the keeper. Standard input brings the site, the socket to accept on, and the lock.
@@ -39,7 +56,18 @@ pub fn serve() -> io::Result<()> {
     let listener = UnixListener::from(receive::<()>(&starter)?.1);
     // From here on this process holds keys, which no core dump should.
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
-    let shared = Arc::new(Shared { holder, runtime: OnceLock::new(), lock });
+    let shared = Arc::new(Shared {
+        holder,
+        runtime: OnceLock::new(),
+        lock,
+        runs: Mutex::default(),
+        remembered: Mutex::default(),
+        questions: Mutex::default(),
+        services: Mutex::default(),
+        published: Mutex::default(),
+        published_for_all: Mutex::default(),
+        addresses: AtomicU32::new(0),
+    });
     let result = accept(&listener, &shared);
     // A lookup may still be blocking one of the runtime's threads, so nothing is waited for.
     std::mem::forget(shared);
@@ -81,12 +109,15 @@ fn accept(listener: &UnixListener, shared: &Arc<Shared>) -> io::Result<()> {
 
 impl Shared {
     pub(crate) fn holder(&self) -> Result<MutexGuard<'_, Holder>, KeeperError> {
-        Ok(self
-            .holder
-            .as_ref()
-            .map_err(Clone::clone)?
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner))
+        Ok(locked(self.holder.as_ref().map_err(Clone::clone)?))
+    }
+
+    pub(crate) fn socket(&self, socket: Socket) -> io::Result<OwnedFd> {
+        self.holder().map_err(io::Error::other)?.socket(socket)
+    }
+
+    pub(crate) fn listen(&self, address: SocketAddr) -> io::Result<TcpListener> {
+        self.socket(Socket::Listener(address)).map(Into::into)
     }
 
     /// Whether a run could still start. If not, a new keeper should try afresh.
@@ -107,4 +138,8 @@ impl Shared {
             .as_ref()
             .map_err(|error| io::Error::new(error.kind(), error.to_string()))
     }
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

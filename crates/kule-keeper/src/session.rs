@@ -1,16 +1,17 @@
 //! Serving one client of the keeper.
 
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, OnceLock, mpsc};
 
-use kule_proxy::{Proxy, Record};
-use kule_sandbox::{Channel, Mount, Plan, Source, borrow_all};
+use kule_proxy::{Loopback, Proxy, Stub};
+use kule_sandbox::{Channel, Plan, Socket, borrow_all};
+use serde::Serialize;
 
-use crate::Network;
 use crate::judge::RunJudge;
 use crate::protocol::{Answer, KeeperError, Request};
-use crate::server::Shared;
+use crate::server::{Shared, locked};
+use crate::{HostRule, Network, Notice, Port, Question, wiring};
 
 /// What the keeper does when a client has been served.
 #[derive(Clone, Copy)]
@@ -19,98 +20,161 @@ pub(crate) enum Then {
     Leave,
 }
 
-const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
-const TRUST_VARIABLES: [&str; 6] = [
-    "SSL_CERT_FILE",
-    "NODE_EXTRA_CA_CERTS",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "GIT_SSL_CAINFO",
-    "PIP_CERT",
-];
-const TRUST_FILE: &str = "/run/kule/trusted.pem";
+const DNS_PORT: u16 = 53;
 
-pub(crate) fn serve(shared: &Shared, client: &Channel) -> Then {
+pub(crate) fn serve(shared: &Arc<Shared>, client: &Channel) -> Then {
     let served = match client.receive() {
-        Ok(Some((Request::Run(plan, network), fds))) => {
-            run(shared, client, *plan, network.map(|network| *network), fds)
+        Ok(Some((Request::Run(plan, Some(network)), fds))) => {
+            run(shared, client, *plan, *network, fds)
+        }
+        Ok(Some((Request::Run(plan, None), fds))) => {
+            start(shared, *plan, fds).and_then(|()| hold(client, &[]))
         }
         Ok(Some((Request::Edit, pipes))) => edit(shared, client, pipes),
+        Ok(Some((Request::Questions, _))) => reply(
+            client,
+            locked(&shared.questions)
+                .iter()
+                .map(|waiting| waiting.question.clone())
+                .collect::<Vec<_>>(),
+        ),
+        Ok(Some((Request::Answer { id, allow }, _))) => {
+            reply(client, shared.answer(|question| (question.id == id).then_some(allow)) > 0)
+        }
+        Ok(Some((Request::Rules(rules), _))) => {
+            remember(shared, rules);
+            reply(client, ())
+        }
+        Ok(Some((Request::Publish(port), _))) => {
+            publish(shared, port).and_then(|port| reply(client, port))
+        }
         Ok(Some((Request::Stop, _))) => return Then::Leave,
         Ok(None) => Ok(()),
-        Err(error) => Err(KeeperError {
-            message: format!("the task's keeper cannot read the request: {error}"),
-            hint: "if Kule was just upgraded, end the task's other commands first".into(),
-            part: None,
-        }),
+        Err(error) => Err(KeeperError::new(
+            format!("the task's keeper cannot read the request: {error}"),
+            "if Kule was just upgraded, end the task's other commands first",
+        )),
     };
     if let Err(error) = served {
-        let _ = client.send(&Answer::Err(error), &[]);
+        let _ = client.send(&Answer::<()>::Err(error), &[]);
     }
     if shared.is_sound() { Then::Stay } else { Then::Leave }
 }
 
+fn reply(client: &Channel, value: impl Serialize) -> Answer {
+    Ok(client.send(&Answer::Ok(value), &[])?)
+}
+
+fn start(shared: &Shared, plan: Plan, fds: Vec<OwnedFd>) -> Answer {
+    Ok(shared.holder()?.run(plan, &borrow_all(&fds))?)
+}
+
 fn run(
-    shared: &Shared,
+    shared: &Arc<Shared>,
     client: &Channel,
     mut plan: Plan,
-    network: Option<Network>,
+    mut network: Network,
     fds: Vec<OwnedFd>,
 ) -> Answer {
-    let proxy = network.map(|network| prepare(shared, network, &mut plan)).transpose()?;
-    shared.holder()?.run(plan, &borrow_all(&fds))?;
-    drop(fds);
-    let Some(Prepared { proxy, listener, records, last }) = proxy else { return hold(client, &[]) };
+    drop(shared.holder()?);
+    let published =
+        network.publish.iter().map(|&port| shared.publish(port)).collect::<Answer<Vec<_>>>()?;
+    let (keys, upstream) =
+        (std::mem::take(&mut network.keys), std::mem::take(&mut network.upstream));
+    *locked(&shared.remembered) = std::mem::take(&mut network.remembered);
+    let (sender, notices) = mpsc::channel();
+    let judge = Arc::new(RunJudge {
+        network,
+        shared: shared.clone(),
+        notices: sender,
+        policy: OnceLock::new(),
+    });
+    published.iter().for_each(|published| judge.tell(Notice::Published(published.port)));
 
-    let finished = Channel::from(client.as_fd().try_clone_to_owned()?);
+    let (listener, name_server) =
+        (shared.listen((Ipv4Addr::LOCALHOST, 0).into())?, shared.new_address());
+    let stub = Stub {
+        socket: shared.socket(Socket::Datagrams((name_server, DNS_PORT).into()))?.into(),
+        loopback: shared.clone(),
+    };
+    let proxy = Proxy::new(keys, upstream, judge.clone())?.with_stub(stub);
+    wiring::wire(&mut plan, listener.local_addr()?, name_server, proxy.trusted()?);
+    let _live = Live::new(&judge);
+    start(shared, plan, fds)?;
+
+    let (finished, last) =
+        (Channel::from(client.as_fd().try_clone_to_owned()?), judge.notices.clone());
     shared.runtime()?.spawn(async move {
         let stop =
             async { drop(tokio::task::spawn_blocking(move || finished.receive::<()>()).await) };
         proxy.serve(listener, stop).await;
         let _ = last.send(None);
     });
-    client.send(&Answer::Ok(()), &[])?;
-    while let Ok(Some(record)) = records.recv() {
-        let _ = client.send(&record, &[]);
+    reply(client, ())?;
+    while let Ok(Some(notice)) = notices.recv() {
+        let _ = client.send(&notice, &[]);
     }
     Ok(())
 }
 
-struct Prepared {
-    proxy: Proxy,
-    listener: TcpListener,
-    records: mpsc::Receiver<Option<Record>>,
-    last: mpsc::Sender<Option<Record>>,
+/// A run's place among the task's live ones.
+struct Live(Arc<RunJudge>);
+
+impl Live {
+    fn new(judge: &Arc<RunJudge>) -> Self {
+        locked(&judge.shared.runs).push(judge.clone());
+        judge.shared.tend_services();
+        Self(judge.clone())
+    }
 }
 
-/// Makes the run's proxy, and tells the plan how to use it.
-fn prepare(
-    shared: &Shared,
-    mut network: Network,
-    plan: &mut Plan,
-) -> Result<Prepared, KeeperError> {
-    let (last, records) = mpsc::channel();
-    let (keys, upstream) =
-        (std::mem::take(&mut network.keys), std::mem::take(&mut network.upstream));
-    let proxy = Proxy::new(
-        keys,
-        upstream,
-        Arc::new(RunJudge { network, policy: OnceLock::new(), records: last.clone() }),
-    )?;
-    let listener = shared.holder()?.listen()?;
-
-    let address = format!("http://{}", listener.local_addr()?);
-    let mut set = |names: &[&str], value: &str| {
-        plan.env.extend(names.iter().map(|name| (name.into(), value.into())))
-    };
-    set(&PROXY_VARIABLES, &address);
-    set(&["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1");
-
-    if let Some(bundle) = proxy.trusted()? {
-        set(&TRUST_VARIABLES, TRUST_FILE);
-        plan.mounts.push(Mount::new(TRUST_FILE, Source::File(bundle.all.into_bytes())));
+impl Drop for Live {
+    fn drop(&mut self) {
+        let shared = &self.0.shared;
+        let mut runs = locked(&shared.runs);
+        runs.retain(|run| !Arc::ptr_eq(run, &self.0));
+        if runs.is_empty() {
+            locked(&shared.published_for_all).clear();
+        }
+        drop(runs);
+        shared.tend_services();
     }
-    Ok(Prepared { proxy, listener, records, last })
+}
+
+impl Loopback for Shared {
+    fn new_address(&self) -> Ipv4Addr {
+        // From 127.64.0.0/10, which no program picks for itself.
+        Ipv4Addr::from_bits(
+            0x7f40_0000
+                | (self.addresses.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 0x3f_fffe
+                    + 1),
+        )
+    }
+
+    fn listen(&self, address: SocketAddrV4) -> std::io::Result<TcpListener> {
+        self.listen(address.into())
+    }
+}
+
+fn remember(shared: &Arc<Shared>, rules: Vec<HostRule>) {
+    let known = std::mem::replace(&mut *locked(&shared.remembered), rules.clone());
+    // An older rule has had its say: a question in spite of it is the workspace's, which no rule lifts.
+    let answer = |Question { host, port, .. }: &Question| {
+        rules
+            .iter()
+            .rfind(|rule| rule.covers(host, *port) && !known.contains(rule))
+            .map(|rule| rule.allow)
+    };
+    shared.answer(answer);
+    shared.tend_services();
+}
+
+fn publish(shared: &Arc<Shared>, port: Port) -> Answer<Port> {
+    let runs = locked(&shared.runs);
+    runs.first().ok_or_else(KeeperError::not_live)?;
+    let published = shared.publish(port)?;
+    locked(&shared.published_for_all).push(published.clone());
+    Ok(published.port)
 }
 
 fn edit(shared: &Shared, client: &Channel, pipes: Vec<OwnedFd>) -> Answer {
@@ -125,4 +189,13 @@ fn hold(client: &Channel, fds: &[OwnedFd]) -> Answer {
     client.send(&Answer::Ok(()), &borrow_all(fds))?;
     let _ = client.receive::<()>();
     Ok(())
+}
+
+impl KeeperError {
+    pub fn not_live() -> Self {
+        Self::new(
+            "nothing with a network is running in the task",
+            "start its server first, or publish from the start: `kule exec -c --publish PORT -- COMMAND`",
+        )
+    }
 }

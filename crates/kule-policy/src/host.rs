@@ -29,6 +29,11 @@ impl HostName {
         self.0.parse().ok()
     }
 
+    /// Whether this is one of the usual names of the machine itself.
+    pub fn is_loopback(&self) -> bool {
+        matches!(self.as_str(), "localhost" | "127.0.0.1" | "::1")
+    }
+
     /// `host:port`, with an IPv6 address in brackets.
     pub fn with_port(&self, port: u16) -> String {
         if self.0.contains(':') { format!("[{self}]:{port}") } else { format!("{self}:{port}") }

@@ -12,7 +12,7 @@ mod system;
 
 pub use channel::{Channel, borrow_all};
 pub use error::{Part, SetupError};
-pub use linux::{Holder, close_inherited};
+pub use linux::{Holder, Socket, close_inherited};
 pub use plan::{AbsPath, Identity, Layers, Mount, Plan, Site, Source, Stream, Tree};
 pub use protocol::{Exit, Order, Report};
 pub use system::system_mounts;

@@ -35,6 +35,7 @@ pub use hashes::Hashes;
 pub use hunks::{Hunk, Line, Side, Text};
 pub use listing::Listing;
 pub use lock::Lock;
+pub use mask::Mask;
 pub use merge::{Merged, count_markers, merge};
 pub use moves::{Difference, find_moves};
 pub use node::{Change, Hash, Node};

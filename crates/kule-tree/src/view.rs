@@ -9,7 +9,7 @@ use std::sync::Arc;
 use bstr::{BString, ByteSlice};
 
 use crate::context::{At, present};
-use crate::mask::mask;
+use crate::mask::{Mask, masked};
 use crate::{Blobs, Dir, Hash, Kind, MAX_DEPTH, Node, Stat, TreePath};
 
 /// The paths where a task's base is no longer its snapshot. `None` is a path that is gone.
@@ -22,6 +22,7 @@ pub struct View {
     /// This folder in each layer that shows through, topmost first.
     layers: Vec<Dir>,
     origin: Origin,
+    mask: Option<Arc<dyn Mask>>,
     overrides: Option<Arc<(Overrides, Blobs)>>,
     /// Another tree that appears in this folder, under the name that ends its path.
     graft: Option<Arc<View>>,
@@ -36,7 +37,6 @@ enum Origin {
     #[default]
     Plain,
     Layered,
-    Workspace,
 }
 
 /// An entry of a view, before its content is read.
@@ -52,8 +52,8 @@ impl View {
     }
 
     /// The user's folder, as a task may see it.
-    pub fn workspace(root: Dir) -> Self {
-        Self { origin: Origin::Workspace, ..Self::plain(root) }
+    pub fn masked(&self, mask: Option<Arc<dyn Mask>>) -> Self {
+        Self { mask, ..self.clone() }
     }
 
     /// What an overlay of these layers would show, topmost first. Nothing needs to be mounted.
@@ -112,7 +112,11 @@ impl View {
 
     pub fn enter(&self, name: &[u8]) -> io::Result<Self> {
         if let Some(graft) = self.grafted(name) {
-            return Ok(Self { overrides: self.overrides.clone(), ..graft.clone() });
+            return Ok(Self {
+                overrides: self.overrides.clone(),
+                mask: self.mask.clone(),
+                ..graft.clone()
+            });
         }
         let path = self.path.join(name);
         if path.components().count() > MAX_DEPTH {
@@ -124,6 +128,7 @@ impl View {
         let mut view = Self {
             path,
             origin: self.origin,
+            mask: self.mask.clone(),
             overrides: self.overrides.clone(),
             ..Self::default()
         };
@@ -203,7 +208,7 @@ impl View {
     /// The folder on disk that `name` comes from.
     pub(crate) fn holder(&self, name: &[u8]) -> io::Result<Dir> {
         match (&self.layers[..], self.origin) {
-            ([only], Origin::Plain | Origin::Workspace) => Ok(only.clone()),
+            ([only], Origin::Plain) => Ok(only.clone()),
             _ => match self.item(name)? {
                 Some(Item::OnDisk(dir, _)) => Ok(dir),
                 _ => Err(io::ErrorKind::NotFound.into()),
@@ -217,12 +222,17 @@ impl View {
     }
 
     pub(crate) fn open_in(&self, dir: &Dir, name: &[u8]) -> io::Result<Option<(File, Stat)>> {
-        match present(dir.open_file(name)).at(Shown(self, name))? {
-            Some((file, stat)) if self.origin == Origin::Workspace => {
-                Ok(Some((mask(&self.path.join(name), file)?, stat)))
+        match (present(dir.open_file(name)).at(Shown(self, name))?, self.mask_of(name)) {
+            (Some((file, stat)), Some(mask)) => {
+                Ok(Some((masked(mask, &self.path.join(name), file)?, stat)))
             }
-            opened => Ok(opened),
+            (opened, _) => Ok(opened),
         }
+    }
+
+    /// The mask that a file of this name is read through.
+    pub(crate) fn mask_of(&self, name: &[u8]) -> Option<&dyn Mask> {
+        self.mask.as_deref().filter(|mask| mask.covers(&self.path.join(name)))
     }
 
     /// Reads a regular file of at most `limit` bytes. A longer one is an error.

@@ -69,13 +69,18 @@ pub fn ask(question: &str) -> Option<String> {
     aside(|| {
         // What was typed before the question showed is no answer to it.
         let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
-        write!(anstream::stderr(), "{question} ").ok()?;
+        prompt(question);
         let answer = io::stdin().lock().lines().next().and_then(io::Result::ok);
         if answer.is_none() || !io::stdin().is_terminal() {
             let _ = writeln!(io::stderr());
         }
         answer.map(|answer| answer.trim().to_lowercase())
     })
+}
+
+/// Writes a question, and leaves the cursor after it.
+pub fn prompt(question: &str) {
+    let _ = write!(anstream::stderr(), "{question} ");
 }
 
 fn aside<T>(work: impl FnOnce() -> T) -> T {

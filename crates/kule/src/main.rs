@@ -1,5 +1,6 @@
 //! The `kule` command.
 
+mod asker;
 mod commands;
 mod console;
 mod context;

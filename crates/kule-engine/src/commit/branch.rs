@@ -24,7 +24,9 @@ impl Review {
     /// Whether a branch can hold an effect: a file, or the commits that the task's HEAD has gained.
     pub fn fits_on_branch(&self, effect: &Effect) -> bool {
         match &effect.subject {
-            Subject::File(_) => true,
+            Subject::File(_) => {
+                !effect.paths().any(|path| crate::masking::is_masked(&self.look.before, path))
+            }
             Subject::Git(git) => {
                 git.repository == self.layout.main_dir()
                     && git.tip.is_some()

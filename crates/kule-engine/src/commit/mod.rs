@@ -7,6 +7,7 @@ mod repository;
 mod transaction;
 mod transfer;
 mod undo;
+mod unmask;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -77,7 +78,7 @@ impl Engine {
             layout: &review.layout,
             folder: &folder.view,
             contents: review.contents(),
-            task: Some(review),
+            task: Some((review, &folder.masker)),
             is_trial: false,
         };
         let fitted = fitter.fit(&Transfer::of(chosen)?)?;
@@ -243,7 +244,13 @@ fn check_markers(chosen: &Chosen<'_>) -> Result<()> {
 fn commit_conflict(review: &Review, clashes: Vec<Clashing>) -> Error {
     let id = &review.task.id;
     let any = |is_so: &dyn Fn(&Clashing) -> bool| clashes.iter().any(is_so);
-    let hint = if any(&|clash| kule_git::is_in_git(&clash.path)) {
+    let hint = if any(&|clash| {
+        clash.why.as_ref().is_some_and(|why| why.starts_with(unmask::SECRETS))
+    }) {
+        format!(
+            "make that change in your folder yourself, and drop the task's with `kule rollback {id} -- PATH`"
+        )
+    } else if any(&|clash| kule_git::is_in_git(&clash.path)) {
         format!(
             "bring your changes in with `kule sync {id}`, put the work on a branch with `--branch NAME`, or commit only the files with `-- .`"
         )

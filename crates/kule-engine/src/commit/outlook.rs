@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kule_tree::{TreePath, View};
+use kule_tree::TreePath;
 
 use super::transfer::{Fitter, Transfer};
 use super::{Clashing, marked};
@@ -30,11 +30,12 @@ impl Engine {
             });
         };
         let chosen = review.chosen(&Choice::of(0..review.effects.len()))?;
+        let masker = self.masker(&review.layout, &trees)?;
         let fitter = Fitter {
             layout: &review.layout,
-            folder: &trees.view(View::workspace),
+            folder: &trees.view(),
             contents: review.contents(),
-            task: Some(review),
+            task: Some((review, &masker)),
             is_trial: true,
         };
         let fitted = fitter.fit(&Transfer::of(&chosen)?)?;

@@ -80,7 +80,7 @@ impl Fitter<'_> {
         let open = |review: &Review| {
             Objects::open(&review.look.after.descend(&unit.dir)?, &self.layout.real(&unit.dir))
         };
-        let objects = self.task.map(open).transpose()?;
+        let objects = self.task.map(|(review, _)| open(review)).transpose()?;
         let may_advance =
             |now, new| objects.as_ref().is_some_and(|objects| objects.contains(new, now));
         let lowered =
@@ -151,7 +151,9 @@ impl Fitter<'_> {
         refs: &Refs,
         objects: Option<&Objects>,
     ) -> Result<Vec<String>> {
-        let (Some(review), Some(objects)) = (self.task, objects) else { return Ok(Vec::new()) };
+        let (Some((review, _)), Some(objects)) = (self.task, objects) else {
+            return Ok(Vec::new());
+        };
         let read = |tree: &View| Refs::read(&tree.descend(&unit.dir)?);
         let (before, after) = (read(&review.look.before)?, read(&review.look.after)?);
         let is_left = |head: &TreePath| match (refs.resolve(head), after.resolve(head)) {

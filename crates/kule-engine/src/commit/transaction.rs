@@ -5,6 +5,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Arc;
 
 use kule_git::Layout;
 use kule_tree::{Change, Contents, Edit, Hash, Journal, Lock, TreePath, View};
@@ -13,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::transfer::{Clashing, Fitted, Transfer, hashes_of};
 use super::{Commit, Receipt};
 use crate::history::Entry;
+use crate::masking::Masker;
 use crate::steps::named_paths;
 use crate::store::Durability;
 use crate::trees::{Trees, edits_of, top_of};
@@ -26,7 +28,9 @@ pub(crate) struct OpenJournal {
 
 /// The user's folder, in which no other Kule command is writing.
 pub(super) struct Folder<'a> {
+    /// With its secrets.
     pub view: View,
+    pub masker: Arc<Masker>,
     engine: &'a Engine,
     layout: &'a Layout,
     trees: Trees,
@@ -48,7 +52,14 @@ impl Engine {
         let lock = Lock::exclusive(&self.home.workspace_lock(&layout.workspace))?;
         self.settle_journal(&layout.workspace)?;
         let trees = Trees::of_user(layout)?;
-        Ok(Folder { view: trees.view(View::workspace), engine: self, layout, trees, _lock: lock })
+        Ok(Folder {
+            view: trees.view(),
+            masker: self.masker(layout, &trees)?,
+            engine: self,
+            layout,
+            trees,
+            _lock: lock,
+        })
     }
 
     /// Keeps commits out of a workspace while it is read.

@@ -1,6 +1,7 @@
 //! Fitting wanted changes to the user's folder as it is now.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use kule_git::{Id, Layout};
 use kule_tree::{Clash, Conflict, Contents, Edit, Hash, Reason, Reconciler, TreePath, View};
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::database::Guard;
 use super::repository::Unit;
+use crate::masking::Masker;
 use crate::{Result, Review, path_text};
 
 /// Changes to make in the user's folder, or that were made there.
@@ -48,8 +50,8 @@ pub(super) struct Fitter<'a> {
     pub layout: &'a Layout,
     pub folder: &'a View,
     pub contents: Contents<'a>,
-    /// The review that is being committed. An undo and a redo have none.
-    pub task: Option<&'a Review>,
+    /// The review that is being committed, whose files are masked. An undo and a redo have none, and deal in real files.
+    pub task: Option<(&'a Review, &'a Arc<Masker>)>,
     /// Only find the clashes: save no checkpoint, and gather no objects.
     pub is_trial: bool,
 }
@@ -84,14 +86,23 @@ impl Fitter<'_> {
         clash: Clash,
         fitted: &mut Fitted,
     ) -> Result<Vec<TreePath>> {
+        let masker = self.task.map(|(_, masker)| masker);
         let reconciler = Reconciler {
-            tree: self.folder,
+            tree: &self.folder.masked(masker.map(|masker| masker.of_tree(0))),
             contents: self.contents,
             merger: kule_git::merger,
             checkpoint: !self.is_trial,
             clash,
         };
-        let found = reconciler.reconcile(edits)?;
+        let mut found = reconciler.reconcile(edits)?;
+        if let Some(masker) = masker {
+            fitted.clashes.extend(super::unmask::unmask(
+                &mut found.edits,
+                masker,
+                self.folder,
+                self.contents,
+            )?);
+        }
         let paths = found.edits.iter().map(|edit| edit.path.clone()).collect();
         fitted.edits.extend(found.edits);
         fitted.merged.extend(found.merged);

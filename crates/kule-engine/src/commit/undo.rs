@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use kule_git::{Lowering, Move, is_in_git, merger};
-use kule_tree::{Change, Clash, Contents, Edit, Reconciler, TreePath, View};
+use kule_tree::{Change, Clash, Contents, Edit, Mask, Reconciler, TreePath, View};
 
 use super::transfer::{Fitter, MARKED};
 use super::{Clashing, Commit, Receipt, Record, conflict_error};
 use crate::copy::{Base, Held};
 use crate::history::Action;
 use crate::store::Durability;
+use crate::trees::Trees;
 use crate::{Allow, Engine, Error, Happening, Place, Result, Task, escape, shown};
 
 impl Engine {
@@ -185,10 +186,26 @@ impl Engine {
             .filter(|edit| !is_in_git(&edit.path))
             .map(Edit::reversed)
             .collect();
-        edits
-            .iter_mut()
-            .filter_map(|edit| edit.to.as_mut())
-            .for_each(|saved| *saved = saved.node.clone().into());
+        // The record holds the folder's real files.
+        let (layout, _held_off) = (self.record(commit)?.layout(commit), self.home.hold_off_gc()?);
+        let (masker, blobs) =
+            (self.masker(&layout, &Trees::of_user(&layout)?)?, self.home.blobs.clone());
+        for Edit { path, from, to } in &mut edits {
+            for saved in [from, to].into_iter().flatten() {
+                let real = saved
+                    .node
+                    .hash()
+                    .filter(|_| masker.covers(path))
+                    .map(|hash| Contents { blobs: &blobs, snapshot: None }.read(path, hash))
+                    .transpose()?;
+                *saved = match real.and_then(|real| masker.mask(path, &real)) {
+                    Some(masked) => {
+                        blobs.put_file(&masked, saved.node.mode().unwrap_or(0o600))?.into()
+                    }
+                    None => saved.node.clone().into(),
+                };
+            }
+        }
         if edits.is_empty() {
             return Err(Error::new(
                 format!("commit {} changed no files", commit.id),

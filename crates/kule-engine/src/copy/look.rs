@@ -102,7 +102,9 @@ impl Held<'_> {
             Backend::Clone => Candidates::Listed(&listing),
         };
         let (copy, layout, unseen) = (joined(copies), self.spec.layout(), self.spec.unseen());
-        let scope = Ignores::new(&layout, base, &copy, &config.excludes, &unseen, included);
+        let is_masked = |path: &TreePath| crate::masking::is_masked(base, path);
+        let scope =
+            Ignores::new(&layout, base, &copy, &config.excludes, &unseen, included, &is_masked);
         Ok(scan(base, &copy, candidates, &scope, &self.engine.home.blobs, hashes)?)
     }
 

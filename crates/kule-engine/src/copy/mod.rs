@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
 
 use kule_git::{Layout, Restamper};
 use kule_keeper::Keeper;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::backend::Backend;
 pub(crate) use self::look::Look;
 pub(crate) use self::write::Pen;
+use crate::masking::Masker;
 use crate::settings::CopySettings;
 use crate::store::unpack;
 use crate::task::Standing;
@@ -206,11 +208,12 @@ impl Spec {
 
 impl CopySettings {
     /// What to leave out of the snapshot of one of a task's folders.
-    pub fn exclusions(&self, tree: usize) -> Exclusions {
-        if tree == 0 {
-            Exclusions { skip: self.skip.clone(), hollow: self.read_only.clone() }
-        } else {
-            Exclusions::default()
+    pub fn exclusions(&self, tree: usize, masker: &Arc<Masker>) -> Exclusions {
+        let own = |paths: &[TreePath]| if tree == 0 { paths.to_vec() } else { Vec::new() };
+        Exclusions {
+            mask: Some(masker.of_tree(tree)),
+            skip: own(&self.skip),
+            hollow: own(&self.read_only),
         }
     }
 }

@@ -39,7 +39,7 @@ impl Held<'_> {
             }
         }
         Ok(Pen {
-            view: trees.view(View::plain),
+            view: trees.view(),
             trees,
             contents: self.contents(),
             task: &self.task.id,

@@ -5,7 +5,11 @@ use kule_tree::{Change, Difference, Kind, Node, escape, find_moves, try_map};
 
 use super::{Effect, Review, Subject};
 use crate::Result;
+use crate::masking::{format_of, is_masked};
 use crate::steps::is_implied;
+
+/// Stands for a rule, since no rule can pass an edit to a file that holds real secrets.
+pub(super) const MASKED: &str = "masked-file";
 
 impl Review {
     pub(super) fn file_effects(&mut self) -> Result<Vec<Effect>> {
@@ -38,7 +42,27 @@ impl Review {
         let judgement = judgements
             .into_iter()
             .fold(Judgement { verdict: Verdict::Pass, rules: Vec::new() }, Judgement::and);
-        Ok(Effect::new(Subject::File(difference.clone()), judgement, self.notes(difference)?))
+        let mut effect = Effect::new(
+            Subject::File(difference.clone()),
+            judgement.clone(),
+            self.notes(difference)?,
+        );
+        let old_path = difference.from.as_ref().unwrap_or(&difference.path);
+        if let Some(format) = format_of(old_path).filter(|_| is_masked(&self.look.before, old_path))
+        {
+            Judgement { verdict: effect.verdict, rules: effect.rules } =
+                Judgement { verdict: Verdict::Ask, rules: vec![MASKED.into()] }.and(judgement);
+            let dropped = self
+                .texts(difference)?
+                .map(|(old, new)| kule_mask::dropped_keys(format, &old.0, &new.0));
+            effect.notes.extend(
+                dropped
+                    .into_iter()
+                    .flatten()
+                    .map(|key| format!("replaces or removes your real value of {}", escape(key))),
+            );
+        }
+        Ok(effect)
     }
 
     fn judge_change(&self, change: &Change, origin: Option<&Node>) -> Result<Judgement> {

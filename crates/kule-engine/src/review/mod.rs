@@ -133,6 +133,9 @@ impl Review {
             git::MARKERS => {
                 Some("It holds conflict markers. Amend the commit, or stage the resolved file.")
             }
+            files::MASKED => Some(
+                "Your copy of it holds secrets. A commit keeps those whose placeholders are untouched.",
+            ),
             kule_policy::NO_RULE => Some("No rule lets it pass."),
             _ => self.judge.policy.reason(rule),
         }

@@ -1,5 +1,6 @@
 //! Running a command or an agent in a task.
 
+mod network;
 mod plan;
 
 use std::collections::BTreeMap;
@@ -11,11 +12,13 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use kule_agent::{Installed, Profile};
-use kule_keeper::{KeeperError, Outcome, Run};
+use kule_keeper::{KeeperError, Notice, Outcome, Run};
 use kule_sandbox::{Exit, Order, Report, Stream};
 use kule_tree::Lock;
 use serde::Serialize;
 
+pub(crate) use self::network::upstream;
+pub use self::network::{MAX_PATIENCE, Openings};
 use crate::store::{Durability, Store};
 use crate::{Connection, Engine, Error, ErrorKind, Happening, Result, Task, escape};
 
@@ -31,15 +34,6 @@ pub struct Launch {
     pub openings: Openings,
     /// The limit on open files that the user's own commands have.
     pub open_files: Option<u64>,
-}
-
-/// What the user opens for one run, or shuts.
-#[derive(Clone, Debug, Default)]
-pub struct Openings {
-    pub pass_env: Vec<String>,
-    /// `HOST` or `HOST:PORT`.
-    pub hosts: Vec<String>,
-    pub no_network: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,35 +87,35 @@ impl Agent {
 
 impl Engine {
     pub fn start(&self, task: &Task, mut launch: Launch) -> Result<Running> {
+        // This may ask package managers, so it comes before the lock.
+        let (network, directions) = self.network(task, &launch)?;
         let held = self.hold(task)?;
         let keeper = held.keeper();
         let live = Lock::shared(&held.folder().join("running"))?;
         // The keeper gets ready while the plan is made.
         keeper.wake()?;
-        let network = self.network(task, &launch)?;
-        let mut plan = held.plan(&launch)?;
-        plan.env.extend(
-            network
-                .iter()
-                .flat_map(|n| &n.keys)
-                .map(|key| ("ANTHROPIC_API_KEY".into(), key.placeholder.clone().into())),
-        );
+        let plan = held.plan(&launch, directions)?;
         self.store.transaction(Durability::Relaxed, || {
             self.store.forget_pending(&task.id)?;
             self.store.note(&task.id, &Happening::Started { command: launch.label() })
         })?;
         let run = Arc::new(keeper.run(plan, network, &std::mem::take(&mut launch.streams))?);
         let (logged, database, id) = (run.clone(), self.home.database(), task.id.clone());
+        let listener = launch.openings.notices.take();
         let log = move || {
             let store = std::cell::LazyCell::new(|| Store::open(&database));
-            let note = |connection: &Connection| {
-                drop(
-                    store
+            let hear = |notice| match notice {
+                Notice::Connection(connection) => {
+                    let _ = store
                         .as_ref()
-                        .map(|store| store.note(&id, &Happening::Connection(connection.clone()))),
-                )
+                        .map(|store| store.note(&id, &Happening::Connection(connection.clone())));
+                    Some(connection)
+                }
+                notice => {
+                    listener.as_ref().and_then(|listener| listener.send(notice).ok()).and(None)
+                }
             };
-            tally(std::iter::from_fn(|| logged.record()).inspect(note))
+            tally(std::iter::from_fn(|| logged.notice()).filter_map(hear))
         };
         let program =
             escape(launch.argv.first().map_or(&[][..], |program| program.as_encoded_bytes()));

@@ -1,4 +1,4 @@
-//! What a run may see: its files, its environment and its way out.
+//! What a run may see: its files and its environment.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -6,15 +6,14 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 
 use kule_git::UserConfig;
-use kule_keeper::{Allowed, KeeperError, Key, Network, Secret, Upstream};
-use kule_policy::{HostName, Policy};
 use kule_sandbox::{AbsPath, Mount, Plan, Source, system_mounts};
 use rustix::fs::Mode;
 
-use super::{Launch, Openings};
+use super::Launch;
+use super::network::Directions;
 use crate::copy::Held;
-use crate::rules::parse_host;
-use crate::{Engine, Error, Result, Task, escape, shown};
+
+use crate::{Error, Result, shown};
 
 /// The user's variables that say how to behave, and hold no secret. Those that start with `LC_` pass too.
 const PASSED: [&str; 17] = [
@@ -44,65 +43,8 @@ const GIT_EXCLUDES: &str = "/run/kule/gitignore";
 /// The folders that a task has to itself, and where they appear.
 const PRIVATE: [(&str, &str); 3] = [("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("run", "/run")];
 
-impl Openings {
-    /// Finds bad input before a task is made for it.
-    pub fn check(&self) -> Result<()> {
-        self.hosts.iter().try_for_each(|host| parse_host(host).map(drop))?;
-        match self.pass_env.iter().find(|name| name.is_empty() || name.contains('=')) {
-            Some(name) => Err(Error::new(
-                format!(
-                    "`{}=…` is not a variable's name",
-                    escape(name.split('=').next().unwrap_or_default())
-                ),
-                "set the variable in your shell, and give --pass-env only its name",
-            )),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Engine {
-    pub(super) fn network(&self, task: &Task, launch: &Launch) -> Result<Option<Network>> {
-        let policy = self.policy_sources(&task.workspace)?;
-        Policy::new(&policy)?;
-        if launch.openings.no_network {
-            return Ok(None);
-        }
-        let hosts = |names: &[String]| {
-            names.iter().map(|name| Ok(name.parse()?)).collect::<Result<Vec<HostName>>>()
-        };
-        let upstream =
-            Upstream::from_env(|name| std::env::var(name).ok()).map_err(KeeperError::from)?;
-        let mut network = Network {
-            policy,
-            allowed: self.allowed_hosts(&task.workspace)?,
-            upstream,
-            ..Network::default()
-        };
-        for host in &launch.openings.hosts {
-            network.allowed.push(parse_host(host).map(|(host, port)| Allowed {
-                host,
-                port,
-                private: false,
-            })?);
-        }
-        if let Some(agent) = &launch.agent {
-            network.agent_hosts = hosts(&agent.profile.hosts)?;
-            for (variable, names) in &agent.profile.keys {
-                if let Ok(value) = std::env::var(variable) {
-                    network.keys.push(
-                        Key::new(variable, Secret::new(value.trim().into()), hosts(names)?, false)
-                            .map_err(KeeperError::from)?,
-                    );
-                }
-            }
-        }
-        Ok(Some(network))
-    }
-}
-
 impl Held<'_> {
-    pub(super) fn plan(&self, launch: &Launch) -> Result<Plan> {
+    pub(super) fn plan(&self, launch: &Launch, directions: Directions) -> Result<Plan> {
         let absolute = |path: &std::path::Path| {
             AbsPath::new(path).ok_or_else(|| {
                 Error::new(
@@ -119,10 +61,30 @@ impl Held<'_> {
         // The call that reads the mask also sets it.
         let umask = rustix::process::umask(Mode::WGRP | Mode::WOTH);
         rustix::process::umask(umask);
+        let (mut mounts, mut env, config) = (
+            self.mounts(launch, &user, &home)?,
+            self.environment(launch, &user, &home),
+            self.user_config(),
+        );
+        env.extend(directions.env.into_iter().map(|(name, value)| (name.into(), value.into())));
+        mounts.extend(
+            directions
+                .files
+                .into_iter()
+                .map(|(at, text)| Mount::new(at, Source::File(text.into()))),
+        );
+        mounts.push(Mount::new(
+            GIT_CONFIG,
+            Source::File([git_config(&config), directions.git_config.into()].concat()),
+        ));
+        mounts.extend(
+            (!config.excludes.is_empty())
+                .then(|| Mount::new(GIT_EXCLUDES, Source::File(config.excludes))),
+        );
         Ok(Plan {
-            mounts: self.mounts(launch, &user, &home)?,
+            mounts,
             argv: launch.argv.clone(),
-            env: self.environment(launch, &user, &home).into_iter().collect(),
+            env: env.into_iter().collect(),
             cwd: absolute(&launch.cwd)?,
             stdio: launch.stdio,
             own_network: launch.openings.no_network,
@@ -166,12 +128,6 @@ impl Held<'_> {
             mounts.push(Mount { at, source: Source::Writable(folder.join(name)) });
         }
         mounts.push(Mount::new("/var/run", Source::Link("/run".into())));
-        let config = self.user_config();
-        mounts.push(Mount::new(GIT_CONFIG, Source::File(git_config(&config))));
-        mounts.extend(
-            (!config.excludes.is_empty())
-                .then(|| Mount::new(GIT_EXCLUDES, Source::File(config.excludes))),
-        );
         mounts.extend(
             self.spec
                 .folders

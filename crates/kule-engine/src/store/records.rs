@@ -1,4 +1,4 @@
-//! Timelines, conversations, remembered answers and facts.
+//! Timelines, conversations, remembered answers, secrets and facts.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Store;
 use super::values::{bytes, json, to_json};
-use crate::{Allowance, Happening, Remembered, Result, now};
+use crate::{Allowance, Happening, Remembered, Result, SecretInfo, now};
 
 impl Store {
     /// Does nothing if the task has been removed.
@@ -34,24 +34,45 @@ impl Store {
             .unwrap_or_default())
     }
 
-    pub fn rules(&self, workspace: &Path) -> Result<Vec<Remembered>> {
-        self.all("SELECT id, workspace IS NULL, allowance FROM rules WHERE workspace IS NULL OR workspace = ? ORDER BY id", [bytes(workspace)], |row| {
-            Ok(Remembered { id: row.get(0)?, everywhere: row.get(1)?, allowance: json(row, 2)? })
+    /// With a `task`, leaves out the rules of other tasks.
+    pub fn rules(&self, workspace: &Path, task: Option<&str>) -> Result<Vec<Remembered>> {
+        let sql = "SELECT id, workspace IS NULL, task, allowance FROM rules WHERE (workspace IS NULL OR workspace = ?1) AND coalesce(task = ?2, TRUE) ORDER BY id";
+        self.all(sql, (bytes(workspace), task), |row| {
+            Ok(Remembered {
+                id: row.get(0)?,
+                everywhere: row.get(1)?,
+                task: row.get(2)?,
+                allowance: json(row, 3)?,
+            })
         })
     }
 
-    /// Returns the rule's id, which is the old one if the rule was there.
-    pub fn add_rule(&self, workspace: Option<&Path>, allowance: &Allowance) -> Result<i64> {
-        let rule = (workspace.map(bytes), to_json(allowance)?);
-        if let Some(id) = self.one(
-            "SELECT id FROM rules WHERE workspace IS ? AND allowance = ?",
+    /// Returns the rule's id. One that was there becomes the newest.
+    pub fn add_rule(
+        &self,
+        workspace: Option<&Path>,
+        task: Option<&str>,
+        allowance: &Allowance,
+    ) -> Result<i64> {
+        let rule = (workspace.map(bytes), task, to_json(allowance)?);
+        self.execute(
+            "DELETE FROM rules WHERE workspace IS ? AND task IS ? AND allowance = ?",
             rule.clone(),
-            |row| row.get(0),
-        )? {
-            return Ok(id);
-        }
-        self.execute("INSERT INTO rules (workspace, allowance) VALUES (?, ?)", rule)?;
+        )?;
+        self.execute("INSERT INTO rules (workspace, task, allowance) VALUES (?, ?, ?)", rule)?;
         Ok(self.db.last_insert_rowid())
+    }
+
+    pub fn secrets(&self) -> Result<Vec<SecretInfo>> {
+        self.all("SELECT info FROM secrets ORDER BY name", [], |row| json(row, 0))
+    }
+
+    pub fn put_secret(&self, info: &SecretInfo) -> Result<()> {
+        self.execute("REPLACE INTO secrets VALUES (?, ?)", (&info.name, to_json(info)?))
+    }
+
+    pub fn remove_secret(&self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM secrets WHERE name = ?", [name])
     }
 
     pub fn remove_rule(&self, id: i64) -> Result<()> {

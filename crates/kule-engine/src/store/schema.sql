@@ -94,7 +94,13 @@ CREATE TABLE journals (
 CREATE TABLE rules (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     workspace BLOB,                  -- NULL is everywhere
+    task TEXT REFERENCES tasks (id) ON DELETE CASCADE,
     allowance TEXT NOT NULL          -- JSON
+);
+
+CREATE TABLE secrets (
+    name TEXT PRIMARY KEY,
+    info TEXT NOT NULL               -- JSON, without the value
 );
 
 CREATE TABLE history (

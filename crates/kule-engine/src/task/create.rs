@@ -12,13 +12,14 @@ use crate::copy::{Backend, Spec, restamper};
 use crate::gc::Sweep;
 use crate::settings::CopySettings;
 use crate::store::{Durability, pack};
-use crate::trees::top_of;
-use crate::{Allow, Engine, Error, Happening, Pending, Result, Task, now, shown};
+use crate::trees::{Trees, top_of};
+use crate::{Allow, Engine, Error, Happening, Pending, Result, SecretFile, Task, now, shown};
 
 pub struct Created {
     pub task: Task,
     /// What the folder holds and the task does not.
     pub left_out: Vec<LeftOut>,
+    pub secret_files: Vec<SecretFile>,
 }
 
 impl Engine {
@@ -33,7 +34,7 @@ impl Engine {
         Policy::new(&self.policy_sources(&workspace)?)?;
         let (settings, forced) = (CopySettings::load(&workspace)?, Backend::forced()?);
         check_read_only(&workspace, &settings)?;
-        let top = Dir::open(&workspace)?;
+        Dir::open(&workspace)?;
         self.settle()?;
 
         let held_off = self.home.hold_off_gc()?;
@@ -41,15 +42,18 @@ impl Engine {
         let linked = Layout::of(workspace.clone())
             .linked
             .filter(|linked| !self.home.root.starts_with(linked));
+        let layout = Layout { workspace: workspace.clone(), linked };
+        let trees = Trees::of_user(&layout)?;
+        let masker = self.masker(&layout, &trees)?;
         let (mut spec, mut left_out) =
             (Spec { backend, folders: Vec::new(), settings }, Vec::new());
         let mut is_replaced = false;
         // A commit that is under way must not be copied half done.
         let between_commits = self.between_commits(&workspace)?;
-        for (tree, real) in [&workspace].into_iter().chain(&linked).enumerate() {
+        for (tree, real) in [&workspace].into_iter().chain(&layout.linked).enumerate() {
             let taken = self.home.snapshots(real).take(&Request {
-                workspace: &if tree == 0 { top.clone() } else { Dir::open(real)? },
-                exclusions: &spec.settings.exclusions(tree),
+                workspace: &trees.0[tree],
+                exclusions: &spec.settings.exclusions(tree, &masker),
                 keep_cache: &|path, bytes| {
                     spec.settings.keep.contains(path) || self.keeps_cache(real, path, bytes)
                 },
@@ -72,7 +76,7 @@ impl Engine {
         if is_replaced {
             self.sweep_later(Sweep::Layers);
         }
-        Ok(Created { task, left_out })
+        Ok(Created { task, left_out, secret_files: self.secret_files(&masker) })
     }
 
     /// Makes a task that starts as `source` is now, or as it was at a step. Ignored changes stay behind.

@@ -60,6 +60,13 @@ impl Engine {
             .of_kind(ErrorKind::Ambiguous(open.into_iter().map(|(task, _)| task).collect())))
     }
 
+    /// This folder's one task that has a run, if there is just one.
+    pub fn running_task(&self, place: &Place) -> Result<Option<Task>> {
+        let mut tasks = self.tasks_here(place)?;
+        tasks.retain(|task| self.is_running(task));
+        Ok(tasks.pop().filter(|_| tasks.is_empty()))
+    }
+
     /// The tasks of the nearest enclosing workspace that has any, oldest first.
     pub fn tasks_here(&self, place: &Place) -> Result<Vec<Task>> {
         let mut lists = place.enclosing().map(|folder| self.store.tasks_in(folder));

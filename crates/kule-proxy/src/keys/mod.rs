@@ -36,6 +36,9 @@ pub(crate) struct Keyring {
 }
 
 impl Key {
+    /// A shorter value is not blanked, since replies hold it by chance.
+    pub const MIN_BLANKED: usize = 6;
+
     /// `name` says where the value came from, for an error.
     pub fn new(
         name: &str,
@@ -64,7 +67,11 @@ impl Keyring {
             authority: Authority::for_hosts(
                 keys.iter().flat_map(|key| &key.hosts).cloned().chain(more).collect(),
             )?,
-            needles: Arc::new(Needles::of(keys.iter().map(|key| key.value.expose()))),
+            needles: Arc::new(Needles::of(
+                keys.iter()
+                    .map(|key| key.value.expose())
+                    .filter(|value| value.len() >= Key::MIN_BLANKED),
+            )),
             keys,
         })
     }

@@ -21,7 +21,7 @@ fn what_does_not_pass_is_refused_with_its_rule_and_goes_nowhere() {
     assert_has(&run.curl(&["https://DENIED.test./"]), "kule-rule: never");
     let reply = run.curl(&["http://unlisted.test/"]);
     assert_has(&reply, "HTTP/1.1 403");
-    assert_has(&reply, "(rule unlisted)\nhint: outside the sandbox, `kule policy explain unlisted");
+    assert_has(&reply, "(rule unlisted)\nhint: outside the sandbox, `kule rules allow unlisted");
     assert_eq!(upstream.seen(), "");
     run.tunnel("API.test.:443");
     assert_has(&upstream.seen(), "CONNECT api.test:443 ");

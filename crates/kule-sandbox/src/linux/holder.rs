@@ -1,10 +1,11 @@
 //! The process that lives in a task's namespaces, keeps its copy mounted and starts each run.
 
 use std::io;
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{SocketAddr, TcpListener, UdpSocket};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{AddressFamily, SocketType};
 use rustix::thread::UnshareFlags;
 use serde::{Deserialize, Serialize};
 
@@ -21,11 +22,41 @@ pub struct Holder(Channel);
 
 #[derive(Serialize, Deserialize)]
 enum Request {
-    Listen,
+    /// The answer is an error number, or comes with the socket.
+    Socket(Socket),
     /// Comes with the two pipes of a pause.
     Edit,
     /// Comes with the run's channel and its passed streams.
     Run(Box<Plan>),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Socket {
+    Listener(SocketAddr),
+    Datagrams(SocketAddr),
+    /// For the caller to connect.
+    Unconnected {
+        is_v6: bool,
+    },
+}
+
+impl Socket {
+    fn open(self) -> io::Result<OwnedFd> {
+        match self {
+            Self::Listener(address) => {
+                let listener = TcpListener::bind(address)?;
+                // A package manager opens hundreds of connections at once.
+                rustix::net::listen(&listener, 4096)?;
+                Ok(listener.into())
+            }
+            Self::Datagrams(address) => UdpSocket::bind(address).map(Into::into),
+            Self::Unconnected { is_v6 } => Ok(rustix::net::socket(
+                if is_v6 { AddressFamily::INET6 } else { AddressFamily::INET },
+                SocketType::STREAM,
+                None,
+            )?),
+        }
+    }
 }
 
 type Answer = Result<(), SetupError>;
@@ -71,10 +102,11 @@ impl Holder {
         poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&Default::default())) == Ok(0)
     }
 
-    /// A socket that listens on the task's loopback.
-    pub fn listen(&mut self) -> Result<TcpListener, SetupError> {
-        let socket = self.ask(&Request::Listen, &[])?.pop();
-        socket.map(TcpListener::from).ok_or("the socket did not arrive").during(Part::Network)
+    /// A socket in the task's network.
+    pub fn socket(&mut self, socket: Socket) -> io::Result<OwnedFd> {
+        self.0.send(&Request::Socket(socket), &[])?;
+        let (errno, mut fds) = self.0.receive::<i32>()?.ok_or(io::ErrorKind::BrokenPipe)?;
+        fds.pop().ok_or_else(|| io::Error::from_raw_os_error(errno))
     }
 
     /// Pauses every run, and returns the top folder of each mounted tree.
@@ -163,12 +195,10 @@ impl Inside<'_> {
     fn answer(self, request: Request, fds: Vec<OwnedFd>) -> Self {
         let _ = match request {
             Request::Run(plan) => return self.run(&plan, fds),
-            Request::Listen => {
-                match TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during(Part::Network) {
-                    Ok(socket) => self.keeper.send(&Answer::Ok(()), &[socket.as_fd()]),
-                    Err(error) => self.keeper.send(&Answer::Err(error), &[]),
-                }
-            }
+            Request::Socket(socket) => match socket.open() {
+                Ok(socket) => self.keeper.send(&0, &[socket.as_fd()]),
+                Err(error) => self.keeper.send(&error.raw_os_error().unwrap_or(libc::EINVAL), &[]),
+            },
             Request::Edit => {
                 self.runs.iter().for_each(|run| drop(run.send(&(), &borrow_all(&fds))));
                 self.keeper.send(&Answer::Ok(()), &borrow_all(&self.views))

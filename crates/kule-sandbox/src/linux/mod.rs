@@ -13,5 +13,5 @@ mod renames;
 mod sys;
 mod view;
 
-pub use holder::Holder;
+pub use holder::{Holder, Socket};
 pub use sys::close_inherited;

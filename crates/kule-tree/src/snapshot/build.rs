@@ -152,9 +152,15 @@ impl<'a> Builder<'a> {
                 return Ok(());
             };
             // If it is written while being copied, the next walk sees other times, or this is racy.
-            (entry.stat, entry.racy) = (stat, stat.is_racy(self.started));
+            // What a mask hides can change while the file does not, so only content tells there too.
+            let is_masked = place.from.mask_of(name).is_some();
+            (entry.stat, entry.racy) = (stat, is_masked || stat.is_racy(self.started));
             let to = place.to.create_file(name, stat.mode)?;
-            clone_content(&file, &stat, &to)?;
+            if is_masked {
+                io::copy(&mut &file, &mut &to)?;
+            } else {
+                clone_content(&file, &stat, &to)?;
+            }
             finish(&to, &stat)?
         };
         entry.copy = (copy.ino, copy.ctime);

@@ -13,6 +13,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +24,7 @@ use self::manifest::{Entry, Manifest};
 pub use self::manifest::{LeftOut, Why};
 use self::survey::{Recorded, Survey};
 use crate::context::present;
-use crate::{At, Dir, Listing, Lock, Progress, TreePath, View, random_hex, remove_tree};
+use crate::{At, Dir, Listing, Lock, Mask, Progress, TreePath, View, random_hex, remove_tree};
 
 /// The layers of one workspace.
 pub struct Snapshots {
@@ -47,8 +48,10 @@ pub struct Request<'a> {
     pub progress: &'a Progress,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+/// What of a folder its tasks do not see.
+#[derive(Clone, Debug, Default)]
 pub struct Exclusions {
+    pub mask: Option<Arc<dyn Mask>>,
     pub skip: Vec<TreePath>,
     /// Folders that are copied empty.
     pub hollow: Vec<TreePath>,
@@ -187,7 +190,7 @@ impl Snapshots {
         let mut build = || {
             let tree = root.create_dir(DRAFT.as_bytes())?.create_dir(TREE.as_bytes())?;
             Builder::new(
-                View::workspace(request.workspace.clone()),
+                View::plain(request.workspace.clone()).masked(request.exclusions.mask.clone()),
                 request.restamp,
                 request.progress,
             )

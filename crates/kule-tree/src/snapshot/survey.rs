@@ -174,7 +174,9 @@ impl<'a> Survey<'a> {
         let read = |root: View| root.descend(folder)?.hashed(&old.name);
         let copy = recorded.tree.and_then(|tree| read(View::plain(tree.clone())).ok());
         let Some(copy) = copy.flatten() else { return self.damaged() };
-        let now = || read(View::workspace(self.root.clone())).ok().flatten();
+        let now = || {
+            read(View::plain(self.root.clone()).masked(self.exclusions.mask.clone())).ok().flatten()
+        };
         match old.restamped.as_deref() {
             Some(&(_, written)) if copy.hash() != Some(written) => self.damaged(),
             Some(&(original, _)) => now().and_then(|node| node.hash()) == Some(original),

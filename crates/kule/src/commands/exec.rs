@@ -3,6 +3,7 @@ use std::ffi::OsString;
 use kule_engine::{Exit, Launch, Openings, Result, Tally, Task};
 
 use super::launch::{self, Options, Written};
+use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
 use crate::relay::{self, Pipes};
@@ -59,12 +60,14 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
 
 fn execute(context: &Context, task: &Task, argv: Vec<OsString>, openings: Openings) -> Result<Ran> {
     let (pipes, stdio, streams) = Pipes::open()?;
+    let (notices, stage) = asker::start(context, &task.id)?;
+    let openings = Openings { notices: Some(notices), ..openings };
     let cwd = context.place.within(&task.workspace).to_owned();
     let launch =
         Launch { argv, cwd, stdio, streams, agent: None, openings, open_files: context.open_files };
     let label = launch.label();
-    let running = context.engine.start(task, launch)?;
-    let exit = relay::attend(&running);
+    let running = busy(launch::STARTING, || context.engine.start(task, launch))?;
+    let exit = relay::attend(&running, &stage);
     let connections = context.engine.finish(task, running, exit.as_ref().ok().copied());
     let exit = exit?;
     pipes.finish().map_err(|error| {

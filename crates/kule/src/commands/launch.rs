@@ -1,7 +1,10 @@
 //! What the commands that run something share: their task, their openings and their report.
 
+use std::io::IsTerminal;
+use std::time::Duration;
+
 use clap::{Args, ValueEnum};
-use kule_engine::{Allow, Error, Openings, Result, Review, Tally, Task};
+use kule_engine::{Allow, Error, MAX_PATIENCE, Openings, Result, Review, Tally, Task, parse_port};
 use serde_json::Value;
 
 use crate::console::{self, busy};
@@ -22,6 +25,12 @@ pub struct Options {
     /// Let this run reach a host that the policy asks about
     #[arg(long, value_name = "HOST[:PORT]", conflicts_with = "no_network")]
     allow_host: Vec<String>,
+    /// Open one of the task's ports on your machine's loopback, while this run lasts
+    #[arg(long, value_name = "PORT[:HOST_PORT]", conflicts_with = "no_network")]
+    publish: Vec<String>,
+    /// Hold a connection that asks for this long [default: 900 on a terminal, else 0]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(..=MAX_PATIENCE.as_secs()))]
+    wait: Option<u64>,
     /// Let this run see one of your environment variables
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
@@ -45,6 +54,9 @@ enum Allowable {
     Ci,
 }
 
+/// The only part of a start that can take seconds.
+pub const STARTING: &str = "asking your package managers for their registries";
+
 /// A run's report lists this many effects of each group.
 const MAX_LISTED: usize = 25;
 
@@ -60,6 +72,12 @@ impl Options {
             pass_env: self.pass_env.clone(),
             hosts: self.allow_host.clone(),
             no_network: self.no_network,
+            publish: self.publish.iter().map(|port| parse_port(port)).collect::<Result<_>>()?,
+            patience: self.wait.map_or(
+                if std::io::stderr().is_terminal() { MAX_PATIENCE } else { Duration::ZERO },
+                Duration::from_secs,
+            ),
+            notices: None,
         };
         openings.check().map(|()| openings)
     }
@@ -91,7 +109,7 @@ impl Options {
             )
         })?;
         if !is_quiet && !context.json {
-            super::new::tell_of_left_out(&created.left_out);
+            super::new::tell_of(&created);
             if !open.is_empty() {
                 let tasks = few(open.iter().map(|(task, pending)| format!("{task} has {pending}")));
                 console::tell(format!(

@@ -1,5 +1,6 @@
 //! One file for each command. Each returns its exit code.
 
+mod answer;
 mod commit;
 mod diff;
 mod exec;
@@ -12,12 +13,15 @@ mod log;
 mod name;
 mod new;
 mod policy;
+mod publish;
+mod questions;
 mod redo;
 mod rewind;
 mod rm;
 mod rollback;
 mod rules;
 mod run;
+mod secrets;
 mod status;
 mod steps;
 mod sync;
@@ -26,6 +30,7 @@ mod undo;
 use clap::Subcommand;
 use kule_engine::Result;
 
+pub use self::publish::published;
 use crate::context::Context;
 
 pub const EXAMPLES: &str = "\
@@ -73,6 +78,15 @@ pub enum Command {
     Log(log::Args),
     /// Show the signed record of commits, undos and approvals
     History(history::Args),
+    /// List the connections that wait for an answer
+    Questions,
+    /// Allow or deny a waiting connection
+    Answer(answer::Args),
+    /// Open a running task's server on your machine's loopback
+    Publish(publish::Args),
+    /// Keep secrets that tasks can use and never see
+    #[command(subcommand)]
+    Secrets(secrets::Args),
     /// Show, check or explain the policy
     #[command(subcommand)]
     Policy(policy::Args),
@@ -103,6 +117,10 @@ impl Command {
             Self::Rm(args) => rm::run(args, context),
             Self::Log(args) => log::run(args, context),
             Self::History(args) => history::run(args, context),
+            Self::Questions => questions::run(context),
+            Self::Answer(args) => answer::run(args, context),
+            Self::Publish(args) => publish::run(args, context),
+            Self::Secrets(args) => secrets::run(args, context),
             Self::Policy(args) => policy::run(args, context),
             Self::Rules(args) => rules::run(args, context),
             Self::Gc => gc::run(context),

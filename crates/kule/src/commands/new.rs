@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use kule_engine::{LeftOut, Result, Why, path_text, shown};
+use kule_engine::{Created, LeftOut, Result, Why, escape, path_text, shown};
 use serde_json::json;
 
 use super::launch::AllowArg;
@@ -38,7 +38,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
         let created = busy("copying the folder", || {
             context.engine.create_task(folder, name, args.allow.get())
         })?;
-        tell_of_left_out(&created.left_out);
+        tell_of(&created);
         created.task
     };
     context.report(
@@ -47,7 +47,31 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
     )
 }
 
-pub fn tell_of_left_out(left_out: &[LeftOut]) {
+/// Says what of the folder a new task does not have.
+pub fn tell_of(created: &Created) {
+    tell_of_left_out(&created.left_out);
+    let named = |is_tracked: bool| {
+        let files = created.secret_files.iter().filter(|file| file.is_tracked == is_tracked);
+        few(files.map(|file| format!("{} ({})", file.path, few(file.keys.iter().map(escape)))))
+    };
+    let (masked, tracked) = (named(false), named(true));
+    if !masked.is_empty() {
+        console::tell(format!(
+            "masked in the task: {masked}\n  `kule secrets add NAME --host HOST` lets tasks use one unseen; `kule secrets reveal NAME` shows it"
+        ));
+    }
+    if !tracked.is_empty() {
+        console::tell(format!("not masked, since git tracks it: {tracked}"));
+    }
+    let found = few(created.secret_files.iter().flat_map(|file| &file.in_history).map(escape));
+    if !found.is_empty() {
+        console::tell(format!(
+            "git's history holds the masked value of {found}, and the task can read it there"
+        ));
+    }
+}
+
+fn tell_of_left_out(left_out: &[LeftOut]) {
     let reasons = [
         (Why::Special, "sockets, FIFOs and devices"),
         (Why::Unreadable, "not readable"),

@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
-use kule_engine::{Question, Result, Rule, count, escape};
+use kule_engine::{Inquiry, KnownRegistry, Result, Rule, count, escape};
 use serde_json::json;
 
+use super::launch::STARTING;
+use crate::console::busy;
 use crate::context::Context;
 use crate::show::style::{BOLD, DIM, verdict};
 
@@ -23,10 +25,18 @@ pub enum Args {
     },
 }
 
-pub fn run(args: Args, context: &Context) -> Result<u8> {
-    let (engine, workspace) = (&context.engine, context.place.workspace());
+pub fn run(args: Args, context: &mut Context) -> Result<u8> {
+    let (engine, workspace) = (&mut context.engine, context.place.workspace());
     match args {
-        Args::Show { cedar } => {
+        Args::Show { cedar: false } => {
+            let rules = engine.policy_rules(workspace)?;
+            let registries = busy(STARTING, || engine.all_registries(workspace))?;
+            context.report(
+                || json!({"rules": rules, "registries": registries}),
+                || rules.iter().map(line).chain(registries.iter().map(registry)).collect(),
+            )
+        }
+        Args::Show { cedar: true } => {
             let rules = engine.policy_rules(workspace)?;
             let source = |rule: &Rule| {
                 rule.text
@@ -35,10 +45,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
                     .collect::<String>()
                     + "\n"
             };
-            context.report(
-                || json!(rules),
-                || rules.iter().map(if cedar { source } else { line }).collect(),
-            )
+            context.report(|| json!({"rules": rules}), || rules.iter().map(source).collect())
         }
         Args::Check => {
             let rules = engine.policy_rules(workspace)?.len();
@@ -48,7 +55,8 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
             )
         }
         Args::Explain { subject } => {
-            let found = engine.explain(workspace, &Question::parse(&subject, &context.place)?)?;
+            let inquiry = Inquiry::parse(&subject, &context.place)?;
+            let found = busy(STARTING, || engine.explain(workspace, &inquiry))?;
             let because = if found.because.is_empty() {
                 format!("  {}", found.judgement.rules.join(", "))
             } else {
@@ -70,5 +78,13 @@ fn line(rule: &Rule) -> String {
         verdict(rule.verdict),
         escape(&rule.name),
         escape(&rule.source)
+    )
+}
+
+fn registry(KnownRegistry { registry, managers }: &KnownRegistry) -> String {
+    format!(
+        "registry  {}  {DIM}({}){DIM:#}\n",
+        registry.host.with_port(registry.port),
+        Vec::from_iter(managers.iter().copied()).join(", ")
     )
 }

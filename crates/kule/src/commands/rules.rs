@@ -1,4 +1,4 @@
-use kule_engine::{Allowance, Remembered, Result};
+use kule_engine::{Allowance, Remembered, Result, Scope};
 use serde_json::json;
 
 use crate::console;
@@ -57,18 +57,20 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
         Args::Allow { host, private, everywhere } => (Allowance::host(&host, private)?, everywhere),
         Args::AllowPath { glob, everywhere } => (Allowance::path(&glob)?, everywhere),
     };
-    let rule = context.engine.remember(Some(&*workspace).filter(|_| !everywhere), allowance)?;
-    if matches!(rule.allowance, Allowance::Host { private: true, .. }) {
-        console::tell("What a task does on that host cannot be undone.");
+    let rule = context.engine.remember(
+        if everywhere { Scope::Everywhere } else { Scope::Workspace(&workspace) },
+        allowance,
+    )?;
+    if matches!(&rule.allowance, Allowance::Host(host) if host.private) {
+        console::tell("What a task does there cannot be undone.");
     }
     context.report(|| json!(rule), || line(&rule))
 }
 
 fn line(rule: &Remembered) -> String {
-    format!(
-        "{}  allow {}, {}\n",
-        rule.id,
-        rule.allowance,
-        if rule.everywhere { "in every folder" } else { "in this folder" }
-    )
+    let scope = rule.task.as_ref().map_or_else(
+        || if rule.everywhere { "every folder" } else { "this folder" }.to_owned(),
+        |task| format!("task {task}"),
+    );
+    format!("{}  {}, in {scope}\n", rule.id, rule.allowance)
 }

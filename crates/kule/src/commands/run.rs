@@ -1,10 +1,12 @@
 use std::io::Read;
+use std::sync::atomic::Ordering::SeqCst;
 
 use kule_conversation::{Conversation, Ending, Numbered};
-use kule_engine::{Agent, Error, Result};
+use kule_engine::{Agent, Error, Openings, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::launch::{self, Options, Written};
+use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
 use crate::relay::signals;
@@ -38,10 +40,14 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     let (task, is_new) = args.options.task(&TaskArg { task: args.words.pop() }, context, false)?;
 
     let (engine, cwd) = (&context.engine, context.place.within(&task.workspace).to_owned());
-    let conversation = Conversation::start(engine, &task, agent, cwd, openings, context.open_files)
-        .inspect_err(|_| {
-            let _ = is_new.then(|| engine.remove_if_unused(&task));
-        })?;
+    let (notices, stage) = asker::start(context, &task.id)?;
+    let openings = Openings { notices: Some(notices), ..openings };
+    let conversation = busy(launch::STARTING, || {
+        Conversation::start(engine, &task, agent, cwd, openings, context.open_files)
+    })
+    .inspect_err(|_| {
+        let _ = is_new.then(|| engine.remove_if_unused(&task));
+    })?;
     let canceller = conversation.canceller();
     let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| canceller.cancel())?;
     let mut stream = Stream::default();
@@ -49,6 +55,7 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         if context.json { drop(console::print_json(event)) } else { stream.show(&event.event) }
     };
     let Ending { outcome, connections } = conversation.only_turn(&prompt, &mut show);
+    stage.is_over.store(true, SeqCst);
     drop(catching);
 
     let (review, _) = busy("looking for changes", || engine.review_after(&task, &prompt))?;

@@ -4,8 +4,8 @@ mod pipes;
 pub mod signals;
 mod terminal;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
 
 use kule_engine::{Exit, News, Order, Result, Running};
 use signal_hook::consts::{
@@ -13,20 +13,21 @@ use signal_hook::consts::{
 };
 
 pub use self::pipes::Pipes;
-use self::terminal::Terminal;
+pub use self::terminal::Terminal;
+use crate::asker::Stage;
 
 /// Relays the terminal and signals until the command ends.
-pub fn attend(running: &Running) -> Result<Exit> {
-    let terminal: Arc<OnceLock<Terminal>> = Arc::default();
+pub fn attend(running: &Running, stage: &Arc<Stage>) -> Result<Exit> {
+    let terminal = &stage.terminal;
     let is_suspending = Arc::new(AtomicBool::new(false));
     let _signals = signals::catch(
         &[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH],
         {
-            let (order, terminal, is_suspending) =
-                (running.remote(), terminal.clone(), is_suspending.clone());
+            let (order, stage, is_suspending) =
+                (running.remote(), stage.clone(), is_suspending.clone());
             move |signal| {
                 if matches!(signal, SIGCONT | SIGWINCH) {
-                    terminal.get().inspect(|terminal| terminal.take_over());
+                    stage.terminal.get().inspect(|terminal| terminal.take_over());
                 }
                 is_suspending.fetch_or(signal == SIGTSTP, SeqCst);
                 if signal != SIGWINCH {
@@ -53,6 +54,7 @@ pub fn attend(running: &Running) -> Result<Exit> {
         }
     };
     let ended = follow();
+    stage.is_over.store(true, SeqCst);
     terminal.get().inspect(|terminal| terminal.finish());
     ended
 }

@@ -79,24 +79,27 @@ impl Pipes {
                 is_over: is_over.clone(),
             });
         }
-        thread::Builder::new()
-            .spawn(move || pump(&mut from, &mut writer, || is_over.load(SeqCst)))?;
+        thread::Builder::new().spawn(move || {
+            pump(&mut from, &mut writer, || (!is_over.load(SeqCst)).then_some(()))
+        })?;
         Ok(reader.into())
     }
 
     fn drain(&mut self, mut to: File) -> io::Result<OwnedFd> {
         let (mut reader, writer) = io::pipe()?;
         self.outputs
-            .push(thread::Builder::new().spawn(move || pump(&mut reader, &mut to, || false))?);
+            .push(thread::Builder::new().spawn(move || pump(&mut reader, &mut to, || Some(())))?);
         Ok(writer.into())
     }
 }
 
 /// Copies until the end of `from`. Whoever shares a descriptor with Kule may have made it non-blocking.
-pub(super) fn pump(
+///
+/// `turn` is asked before each write, and what it gives is held meanwhile. `None` ends the copying.
+pub(super) fn pump<T>(
     from: &mut (impl Read + AsFd),
     to: &mut (impl Write + AsFd),
-    is_over: impl Fn() -> bool,
+    turn: impl Fn() -> Option<T>,
 ) -> io::Result<()> {
     use rustix::event::{PollFd, PollFlags, poll};
     let patiently = |fd: &dyn AsFd, flags, result: io::Result<usize>| match result {
@@ -109,16 +112,19 @@ pub(super) fn pump(
         result => result.map(Some),
     };
     let mut chunk = vec![0; 64 << 10];
-    while !is_over() {
+    loop {
         let read = from.read(&mut chunk);
         let mut rest = match patiently(from, PollFlags::IN, read)? {
-            Some(0) => break,
+            Some(0) => return Ok(()),
             length => &chunk[..length.unwrap_or(0)],
         };
+        let turn = turn();
         while !rest.is_empty() {
             let written = to.write(rest);
             rest = &rest[patiently(to, PollFlags::OUT, written)?.unwrap_or(0)..];
         }
+        if turn.is_none() {
+            return Ok(());
+        }
     }
-    Ok(())
 }

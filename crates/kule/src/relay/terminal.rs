@@ -12,7 +12,11 @@ use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCod
 
 use super::pipes::pump;
 
-pub(super) struct Terminal {
+/// Whoever holds this may write to the user's terminal, and read from it.
+static SCREEN: Mutex<()> = Mutex::new(());
+static KEYBOARD: Mutex<()> = Mutex::new(());
+
+pub struct Terminal {
     users: File,
     master: File,
     /// Every key goes to the command. In a pipeline the terminal is shared, and stays in line mode.
@@ -24,6 +28,8 @@ pub(super) struct Terminal {
 struct State {
     /// The user's modes, while the terminal is raw.
     modes: Option<Termios>,
+    /// Kule is asking the user something.
+    is_lent: bool,
     output: Option<JoinHandle<io::Result<()>>>,
     /// Closing it stops the reading of keys.
     keys: Option<PipeWriter>,
@@ -53,8 +59,10 @@ impl Terminal {
         }
         termios::tcsetattr(&terminal.master, OptionalActions::Now, &modes)?;
         let (mut from, mut to) = (terminal.master.try_clone()?, terminal.users.try_clone()?);
-        terminal.state().output =
-            Some(thread::Builder::new().spawn(move || pump(&mut from, &mut to, || false))?);
+        terminal.state().output = Some(
+            thread::Builder::new()
+                .spawn(move || pump(&mut from, &mut to, || Some(SCREEN.lock())))?,
+        );
         terminal.take_over();
         if stdin.is_terminal() {
             let ((stopped, stop), master) = (io::pipe()?, terminal.master.try_clone()?);
@@ -77,6 +85,7 @@ impl Terminal {
         let mut state = self.state();
         if self.is_raw
             && state.output.is_some()
+            && !state.is_lent
             && state.modes.is_none()
             && is_foreground(&self.users)
             && let Ok(mut modes) = termios::tcgetattr(&self.users)
@@ -91,6 +100,29 @@ impl Terminal {
         if let Some(modes) = self.state().modes.take() {
             let _ = termios::tcsetattr(&self.users, OptionalActions::Drain, &modes);
         }
+    }
+
+    /// Lends `ask` the terminal, in line mode and with the command's output held back. `None` if the
+    /// command has taken the whole screen, or the terminal is another job's.
+    pub fn interject<T>(&self, ask: impl FnOnce() -> T) -> Option<T> {
+        let is_in_line_mode = termios::tcgetattr(&self.master)
+            .is_ok_and(|modes| modes.local_modes.contains(LocalModes::ICANON));
+        if !is_in_line_mode || !is_foreground(&self.users) {
+            return None;
+        }
+        let _turns = (SCREEN.lock(), KEYBOARD.lock());
+        self.state().is_lent = true;
+        self.give_back();
+        let answer = ask();
+        self.state().is_lent = false;
+        self.take_over();
+        Some(answer)
+    }
+
+    /// Sends the terminal a sequence that draws nothing.
+    pub fn signal(&self, sequence: &str) {
+        let _turn = SCREEN.lock();
+        let _ = (&self.users).write_all(sequence.as_bytes());
     }
 
     /// Waits for the last output. Call it when the run has ended.
@@ -123,7 +155,14 @@ fn relay_keys(mut master: File, stopped: &PipeReader, end_of_file: u8) -> io::Re
             thread::sleep(Duration::from_millis(100));
             continue;
         }
-        match rustix::io::read(&stdin, &mut keys) {
+        let turn = KEYBOARD.lock();
+        // A question may have taken the keys meanwhile.
+        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Default::default())) != Ok(1) {
+            continue;
+        }
+        let read = rustix::io::read(&stdin, &mut keys);
+        drop(turn);
+        match read {
             Ok(0) => master.write_all(&[end_of_file])?,
             Ok(length) => master.write_all(&keys[..length])?,
             Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => {}

@@ -1,6 +1,8 @@
 //! The state of a task, as `status` gives it and as a run ends.
 
-use kule_engine::{Effect, Outcome, Outlook, Review, Tally, Verdict, count, escape, path_text};
+use kule_engine::{
+    Effect, Outcome, Outlook, Review, Tally, Verdict, checks, count, escape, path_text,
+};
 use serde_json::{Value, json};
 
 use super::effects;
@@ -98,9 +100,12 @@ impl<'a> Report<'a> {
                 ),
                 (_, rule) => {
                     let remedy = match rule {
-                        kule_engine::NO_RULE => format!("; `kule rules allow {target}` opens it"),
-                        "private-address" => {
+                        _ if tally.sum.asks => format!("; `kule rules allow {target}` opens it"),
+                        checks::PRIVATE_ADDRESS => {
                             format!("; `kule rules allow {target} --private` opens it")
+                        }
+                        checks::REFUSED | checks::DOWNLOADS_ONLY => {
+                            format!("; `kule rules allow {target}` opens it to all requests")
                         }
                         _ => String::new(),
                     };
@@ -122,6 +127,14 @@ impl<'a> Report<'a> {
         let (id, effects) = (&self.review.task.id, &self.review.effects);
         let then = match self.review.verdict() {
             _ if effects.is_empty() => return None,
+            _ if self
+                .outlook
+                .conflicts
+                .iter()
+                .any(|conflict| conflict.why.is_some() && !conflict.is_marked()) =>
+            {
+                return Some(format!("kule commit {id} says what to do about the conflict"));
+            }
             _ if self.outlook.conflicts.iter().any(|conflict| !conflict.is_marked()) => {
                 return Some(format!("kule sync {id}"));
             }

@@ -1,0 +1,64 @@
+//! Turning an edit of a masked file into one of the real file.
+
+use kule_mask::Masked;
+use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, TreePath, View};
+
+use super::Clashing;
+use crate::masking::{Masker, format_of};
+use crate::{Result, escape};
+
+/// `edits` were fitted to the masked view of `real`. Returns what stands in their way.
+pub(super) fn unmask(
+    edits: &mut [Edit],
+    masker: &Masker,
+    real: &View,
+    contents: Contents<'_>,
+) -> Result<Vec<Clashing>> {
+    let created: Vec<(TreePath, Node)> = edits
+        .iter()
+        .filter(|edit| edit.from.is_none())
+        .filter_map(|edit| Some((edit.path.clone(), edit.to.as_ref()?.node.clone())))
+        .collect();
+    let has_moved = |masked: &Masked| {
+        created.iter().any(|(path, node)| {
+            let text = Text::of(contents, path, Some(node)).ok().flatten();
+            text.is_some_and(|text| masked.secrets.iter().any(|found| found.is_in(&text.0)))
+        })
+    };
+    let mut clashes = Vec::new();
+    for Edit { path, from, to } in edits {
+        let (Some(format), Some(Saved { node: node @ Node::File { .. }, .. })) =
+            (format_of(path), from)
+        else {
+            continue;
+        };
+        let Ok(Some(text)) = real.descend(&path.parent())?.read(path.name(), MAX_TEXT) else {
+            clashes.push(Clashing::new(path, SECRETS.to_owned() + "it cannot be read as text"));
+            continue;
+        };
+        let Some(masked) = masker.masked(path, &text) else { continue };
+        let mut refuse = |why: String| clashes.push(Clashing::new(path, SECRETS.to_owned() + &why));
+        if node.hash() != Some(Hash::of(&masked.text)) {
+            refuse("it was saved just now".into());
+        } else if to.is_none() && has_moved(&masked) {
+            refuse("a move would lose them".into());
+        }
+        *node = contents.blobs.put_file(&text, node.mode().unwrap_or(0o600))?;
+        if let Some(Saved { node: new @ Node::File { .. }, .. }) = to {
+            let edited = Text::of(contents, path, Some(new))?.map_or_else(
+                || Err("its values".into()),
+                |edited| kule_mask::unmask(format, &edited.0, &masked.secrets),
+            );
+            match edited {
+                Ok(text) => *new = contents.blobs.put_file(&text, new.mode().unwrap_or(0o600))?,
+                Err(key) => refuse(format!(
+                    "the task's edit would leave a placeholder in place of {}",
+                    escape(key)
+                )),
+            }
+        }
+    }
+    Ok(clashes)
+}
+
+pub(super) const SECRETS: &str = "has real secrets, and ";

@@ -1,0 +1,185 @@
+//! Which files of a workspace hold secrets, and keeping those out of its tasks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use kule_git::{Id, Layout, Objects, Refs, Tracking, is_in_git};
+use kule_mask::{Format, Masked};
+use kule_tree::{Hash, MAX_TEXT, Mask, TreePath, View};
+use serde::{Deserialize, Serialize};
+
+use crate::trees::{Trees, top_of};
+use crate::{Allowance, Engine, Result, shown};
+
+/// A file of the workspace with values that look secret.
+#[derive(Clone, Debug, Default)]
+pub struct SecretFile {
+    pub path: TreePath,
+    pub keys: Vec<String>,
+    /// It is in git anyway, and so is not masked.
+    pub is_tracked: bool,
+    /// The keys whose masked values a task could find in git's history.
+    pub in_history: Vec<String>,
+    values: Vec<(String, Vec<u8>)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Masker {
+    layout: Layout,
+    folder: View,
+    tracking: Tracking,
+    revealed: Vec<String>,
+    found: Mutex<BTreeMap<TreePath, SecretFile>>,
+}
+
+/// A masker, for paths that start at one of a task's folders.
+#[derive(Debug)]
+struct Below(TreePath, Arc<Masker>);
+
+/// How far the history has been searched for some values.
+#[derive(Default, Serialize, Deserialize)]
+struct Searched {
+    values: String,
+    tips: Vec<Id>,
+    found: BTreeSet<usize>,
+}
+
+/// A shorter value turns up by chance.
+const MIN_SEARCHED: usize = 8;
+
+impl Engine {
+    pub(crate) fn masker(&self, layout: &Layout, trees: &Trees) -> Result<Arc<Masker>> {
+        let revealed = self.store.rules(&layout.workspace, None)?.into_iter().filter_map(|rule| {
+            match rule.allowance {
+                Allowance::Reveal { reveal } => Some(reveal),
+                _ => None,
+            }
+        });
+        Ok(Arc::new(Masker {
+            layout: layout.clone(),
+            folder: trees.view(),
+            tracking: Tracking::default(),
+            revealed: revealed.collect(),
+            found: Mutex::default(),
+        }))
+    }
+
+    /// What a masker has come across, with what git's history holds of it.
+    pub(crate) fn secret_files(&self, masker: &Masker) -> Vec<SecretFile> {
+        let mut files: Vec<SecretFile> =
+            masker.found.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
+        let masked = files.iter().enumerate().filter(|(_, file)| !file.is_tracked);
+        let values: Vec<(usize, String, Vec<u8>)> = masked
+            .flat_map(|(at, file)| {
+                file.values.iter().map(move |(key, value)| (at, key.clone(), value.clone()))
+            })
+            .filter(|(.., value)| value.len() >= MIN_SEARCHED)
+            .collect();
+        if !values.is_empty() && masker.layout.main_git_dir().is_some() {
+            let paths: Vec<TreePath> = files.iter().map(|file| file.path.clone()).collect();
+            let needles: Vec<&[u8]> = values.iter().map(|(.., value)| &value[..]).collect();
+            // This is only advice, and a repository that cannot be read gives none.
+            for (at, key, _) in self
+                .search_history(masker, &paths, &needles)
+                .unwrap_or_default()
+                .into_iter()
+                .filter_map(|number| values.get(number))
+            {
+                files[*at].in_history.push(key.clone());
+            }
+        }
+        files
+    }
+
+    fn search_history(
+        &self,
+        Masker { layout, folder, .. }: &Masker,
+        paths: &[TreePath],
+        needles: &[&[u8]],
+    ) -> Result<BTreeSet<usize>> {
+        let (key, values) = (
+            format!("searched {}", shown(&layout.workspace)),
+            Hash::of_value(&needles)?.to_string(),
+        );
+        let last =
+            self.store.fact(&key)?.and_then(|fact| serde_json::from_str::<Searched>(&fact).ok());
+        let mut searched = last
+            .filter(|last| last.values == values)
+            .unwrap_or(Searched { values, ..Searched::default() });
+        let dir = folder.descend(&layout.main_dir())?;
+        let tips = Refs::read(&dir)?.tips(&["refs"], true)?;
+        if tips != searched.tips {
+            // History that held a value may have been rewritten since.
+            let known = if std::mem::take(&mut searched.found).is_empty() {
+                &searched.tips[..]
+            } else {
+                &[]
+            };
+            searched.found = Objects::open(&dir, &layout.real(&layout.main_dir()))?
+                .search(&tips, known, paths, needles);
+            searched.tips = tips;
+            self.store
+                .set_fact(&key, &serde_json::to_string(&searched).map_err(std::io::Error::from)?)?;
+        }
+        Ok(searched.found)
+    }
+}
+
+impl Masker {
+    /// `None` if a task may see all of it.
+    pub fn masked(&self, path: &TreePath, real: &[u8]) -> Option<Masked> {
+        let masked = Some(kule_mask::mask(format_of(path)?, real, &self.revealed))
+            .filter(|masked| !masked.secrets.is_empty())?;
+        let is_tracked = !is_in_git(path) && self.tracking.holds(&self.layout, &self.folder, path);
+        let values: Vec<_> =
+            masked.secrets.iter().map(|found| (found.key.clone(), found.value.clone())).collect();
+        let keys = values
+            .iter()
+            .map(|(key, _)| key.clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect();
+        let file =
+            SecretFile { path: path.clone(), keys, is_tracked, in_history: Vec::new(), values };
+        self.found.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone(), file);
+        (!is_tracked).then_some(masked)
+    }
+
+    pub fn of_tree(self: &Arc<Self>, tree: usize) -> Arc<dyn Mask> {
+        if tree == 0 { self.clone() } else { Arc::new(Below(top_of(tree), self.clone())) }
+    }
+}
+
+impl Mask for Masker {
+    fn covers(&self, path: &TreePath) -> bool {
+        format_of(path).is_some()
+    }
+
+    fn mask(&self, path: &TreePath, content: &[u8]) -> Option<Vec<u8>> {
+        self.masked(path, content).map(|masked| masked.text)
+    }
+}
+
+impl Mask for Below {
+    fn covers(&self, path: &TreePath) -> bool {
+        self.1.covers(&self.0.join(path.as_bytes()))
+    }
+
+    fn mask(&self, path: &TreePath, content: &[u8]) -> Option<Vec<u8>> {
+        self.1.mask(&self.0.join(path.as_bytes()), content)
+    }
+}
+
+pub(crate) fn format_of(path: &TreePath) -> Option<Format> {
+    let is_config = matches!(path.name(), b"config" | b"config.worktree");
+    Format::of_name(path.name())
+        .filter(|_| !is_in_git(path))
+        .or_else(|| (is_config && is_in_git(path)).then_some(Format::GitConfig))
+}
+
+/// Whether `tree` has a `.env` file at `path` with placeholders in it.
+pub(crate) fn is_masked(tree: &View, path: &TreePath) -> bool {
+    let read = || tree.descend(&path.parent())?.read(path.name(), MAX_TEXT);
+    Format::of_name(path.name()).is_some()
+        && read().is_ok_and(|text| text.is_some_and(|text| kule_mask::has_placeholder(&text)))
+}

@@ -1,0 +1,139 @@
+//! A run's way out: what it may reach, the keys that it may use, and the settings that lead its programs to them.
+
+use std::collections::BTreeMap;
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use kule_keeper::{KeeperError, Key, Network, Notice, Port, Secret, Upstream};
+use kule_policy::{HostName, Policy};
+use kule_registry::{Manager, Settings};
+
+use super::Launch;
+use crate::rules::allowing;
+use crate::{Engine, Error, Result, Task, escape, now};
+
+/// What the user opens for one run, or shuts.
+#[derive(Clone, Debug, Default)]
+pub struct Openings {
+    pub pass_env: Vec<String>,
+    /// `HOST` or `HOST:PORT`.
+    pub hosts: Vec<String>,
+    pub publish: Vec<Port>,
+    pub no_network: bool,
+    /// How long a connection that asks is held.
+    pub patience: Duration,
+    /// Hears of questions and published ports.
+    pub notices: Option<Sender<Notice>>,
+}
+
+/// No question waits longer.
+pub const MAX_PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+/// What a run's programs need in order to use its network. It holds placeholders, and no secret.
+#[derive(Default)]
+pub(super) struct Directions {
+    pub env: Vec<(String, String)>,
+    pub files: Vec<(&'static str, String)>,
+    pub git_config: String,
+}
+
+impl Openings {
+    /// Finds bad input before a task is made for it.
+    pub fn check(&self) -> Result<()> {
+        self.hosts.iter().try_for_each(|host| allowing(host, false).map(drop))?;
+        match self.pass_env.iter().find(|name| name.is_empty() || name.contains('=')) {
+            Some(name) => Err(Error::new(
+                format!(
+                    "`{}=…` is not a variable's name",
+                    escape(name.split('=').next().unwrap_or_default())
+                ),
+                "set the variable in your shell, and give --pass-env only its name",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Engine {
+    pub(super) fn network(
+        &self,
+        task: &Task,
+        launch: &Launch,
+    ) -> Result<(Option<Network>, Directions)> {
+        let (policy, openings) = (self.policy_sources(&task.workspace)?, &launch.openings);
+        Policy::new(&policy)?;
+        if openings.no_network {
+            return Ok((None, Directions::default()));
+        }
+        let (settings, command) = (Settings::read(self.user.home_inside()), launch.label());
+        // An agent may turn to any manager, and takes seconds to start anyway.
+        let is_wanted = |manager: &Manager| {
+            launch.agent.is_some() || manager.is_wanted(&[&task.workspace, &launch.cwd], &command)
+        };
+        let registries = self.registries(&task.workspace, &settings, &is_wanted, now())?;
+
+        let mut keys: BTreeMap<String, Key> = self.secret_keys()?.into_iter().collect();
+        let mut directions =
+            Directions { env: settings.env, files: settings.files, git_config: git_logins(&keys) };
+        if !keys.is_empty() {
+            // Cargo's own git reads none of those settings.
+            directions.env.push(("CARGO_NET_GIT_FETCH_WITH_CLI".into(), "true".into()));
+        }
+        let hosts = |names: &[String]| {
+            names.iter().map(|name| Ok(name.parse()?)).collect::<Result<Vec<HostName>>>()
+        };
+        let profile = launch.agent.as_ref().map(|agent| &agent.profile);
+        for (variable, names) in profile.iter().flat_map(|profile| &profile.keys) {
+            if let Some(value) =
+                std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
+            {
+                keys.insert(
+                    variable.clone(),
+                    Key::new(variable, Secret::new(value.trim().into()), hosts(names)?, false)
+                        .map_err(KeeperError::from)?,
+                );
+            }
+        }
+        directions
+            .env
+            .extend(keys.iter().map(|(variable, key)| (variable.clone(), key.placeholder.clone())));
+        let network = Network {
+            policy,
+            agent_hosts: hosts(profile.map_or(&[], |profile| &profile.hosts))?,
+            registries: registries.into_iter().map(|known| known.registry).collect(),
+            remembered: self.host_rules(&task.workspace, &task.id)?,
+            allowed: openings
+                .hosts
+                .iter()
+                .map(|host| allowing(host, false))
+                .collect::<Result<_>>()?,
+            keys: keys.into_values().chain(settings.keys).collect(),
+            upstream: upstream()?,
+            patience: openings.patience.min(MAX_PATIENCE),
+            publish: openings.publish.clone(),
+        };
+        Ok((Some(network), directions))
+    }
+}
+
+pub(crate) fn upstream() -> Result<Upstream> {
+    Ok(Upstream::from_env(|name| std::env::var(name).ok()).map_err(KeeperError::from)?)
+}
+
+/// Has git offer each secret to its hosts. A task has no ssh key, so those of a fetch-only secret are reached by HTTPS.
+fn git_logins(keys: &BTreeMap<String, Key>) -> String {
+    let mut text = String::new();
+    for Key { placeholder, hosts, fetch_only, .. } in keys.values() {
+        for host in hosts.iter().filter(|host| !host.as_str().contains(':')) {
+            text += &format!(
+                "[credential \"https://{host}\"]\nhelper = \"!printf 'username=x-access-token\\\\npassword={placeholder}\\\\n' #\"\n"
+            );
+            if *fetch_only {
+                text += &format!(
+                    "[url \"https://{host}/\"]\ninsteadOf = git@{host}:\ninsteadOf = ssh://git@{host}/\n"
+                );
+            }
+        }
+    }
+    text
+}

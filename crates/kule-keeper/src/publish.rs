@@ -1,0 +1,91 @@
+//! A task's server, on the host's loopback and nowhere else.
+
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::Duration;
+
+use kule_sandbox::Socket;
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::task::{JoinHandle, JoinSet};
+
+use crate::protocol::Answer;
+use crate::server::{Shared, locked};
+use crate::{KeeperError, Port};
+
+/// Dropping the last of these for a port closes it, with its connections.
+pub(crate) struct Published {
+    pub port: Port,
+    serving: JoinHandle<io::Result<()>>,
+}
+
+impl Shared {
+    /// A port that is published already stays where it is.
+    pub fn publish(self: &Arc<Self>, wanted: Port) -> Answer<Arc<Published>> {
+        let mut published = locked(&self.published);
+        published.retain(|port| port.strong_count() > 0);
+        let fits = |open: &Arc<Published>| {
+            open.port.inside == wanted.inside
+                && wanted.outside.is_none_or(|outside| open.port.outside == Some(outside))
+        };
+        if let Some(open) = published.iter().filter_map(std::sync::Weak::upgrade).find(fits) {
+            return Ok(open);
+        }
+        let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        let listener = wanted
+            .outside
+            .map_or_else(|| bind(wanted.inside).or_else(|_| bind(0)), bind)
+            .map_err(|error| {
+                KeeperError::new(
+                    format!(
+                        "cannot publish on port {}: {error}",
+                        wanted.outside.unwrap_or(wanted.inside)
+                    ),
+                    "choose another port, or leave it out and Kule chooses one",
+                )
+            })?;
+        let port = Port { outside: Some(listener.local_addr()?.port()), ..wanted };
+        let open = Arc::new(Published {
+            port,
+            serving: self.runtime()?.spawn(serve(self.clone(), listener, port.inside)),
+        });
+        published.push(Arc::downgrade(&open));
+        Ok(open)
+    }
+}
+
+async fn serve(shared: Arc<Shared>, listener: TcpListener, port: u16) -> io::Result<()> {
+    listener.set_nonblocking(true)?;
+    let (listener, mut connections) =
+        (tokio::net::TcpListener::from_std(listener)?, JoinSet::new());
+    loop {
+        match listener.accept().await {
+            Ok((client, _)) => drop(connections.spawn(carry(shared.clone(), client, port))),
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+        while connections.try_join_next().is_some() {}
+    }
+}
+
+async fn carry(shared: Arc<Shared>, mut client: TcpStream, port: u16) -> io::Result<()> {
+    // A server on `localhost` may have taken either address.
+    let mut server = match dial(&shared, Ipv4Addr::LOCALHOST.into(), port).await {
+        Ok(server) => server,
+        Err(_) => dial(&shared, Ipv6Addr::LOCALHOST.into(), port).await?,
+    };
+    client.set_nodelay(true).and_then(|()| server.set_nodelay(true))?;
+    tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
+}
+
+async fn dial(shared: &Shared, address: IpAddr, port: u16) -> io::Result<TcpStream> {
+    let socket =
+        std::net::TcpStream::from(shared.socket(Socket::Unconnected { is_v6: address.is_ipv6() })?);
+    socket.set_nonblocking(true)?;
+    TcpSocket::from_std_stream(socket).connect(SocketAddr::new(address, port)).await
+}
+
+impl Drop for Published {
+    fn drop(&mut self) {
+        self.serving.abort();
+    }
+}

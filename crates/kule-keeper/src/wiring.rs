@@ -1,0 +1,119 @@
+//! Telling a run's programs where its proxy and name stub are, and which certificates to trust.
+
+use std::fs;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use kule_proxy::{Trusted, system_bundle};
+use kule_sandbox::{AbsPath, Mount, Plan, Source};
+
+const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+/// For programs that bring certificates of their own, and do not read the system's.
+const TRUST_VARIABLES: [&str; 8] = [
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+    "CARGO_HTTP_CAINFO",
+    "AWS_CA_BUNDLE",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+];
+/// These add to a program's own, and each certificate slows its start.
+const ADDED_TRUST_VARIABLES: [&str; 2] = ["NODE_EXTRA_CA_CERTS", "DENO_CERT"];
+const TRUST_FILE: &str = "/run/kule/trusted.pem";
+const ADDED_TRUST_FILE: &str = "/run/kule/added.pem";
+const JAVA_STORES: [&str; 3] = [
+    "/etc/ssl/certs/java/cacerts",
+    "/etc/pki/java/cacerts",
+    "/var/lib/ca-certificates/java-cacerts",
+];
+
+pub(crate) fn wire(
+    plan: &mut Plan,
+    proxy: SocketAddr,
+    name_server: Ipv4Addr,
+    trusted: Option<Trusted>,
+) {
+    set(plan, &PROXY_VARIABLES, &format!("http://{proxy}"));
+    set(plan, &["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1");
+    replace(plan, "/etc/resolv.conf".as_ref(), format!("nameserver {name_server}\n").into());
+    if let Some(hosts) = local_hosts() {
+        replace(plan, "/etc/hosts".as_ref(), hosts.into());
+    }
+    // ssh refuses an included file that is neither root's nor the user's, and a task cannot tell that it is root's.
+    for file in fs::read_dir("/etc/ssh/ssh_config.d").into_iter().flatten().flatten() {
+        fs::read(file.path()).into_iter().for_each(|text| replace(plan, &file.path(), text));
+    }
+    let Some(trusted) = trusted else { return };
+    let mut stores = JAVA_STORES
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(own_java_store(plan))
+        .filter_map(|store| store.canonicalize().ok())
+        .collect::<Vec<_>>();
+    stores.dedup();
+    stores.iter().for_each(|store| replace(plan, store, trusted.for_java()));
+    // In place of the system's bundle, so that programs that read no variable trust it too.
+    let bundle =
+        system_bundle().and_then(|bundle| bundle.canonicalize().ok()).unwrap_or(TRUST_FILE.into());
+    set(plan, &TRUST_VARIABLES, &bundle.to_string_lossy());
+    set(plan, &ADDED_TRUST_VARIABLES, ADDED_TRUST_FILE);
+    plan.mounts.extend(
+        AbsPath::new(bundle).map(|at| Mount { at, source: Source::File(trusted.all.into()) }),
+    );
+    plan.mounts.push(Mount::new(ADDED_TRUST_FILE, Source::File(trusted.added.into())));
+}
+
+fn set(plan: &mut Plan, names: &[&str], value: &str) {
+    plan.env.extend(names.iter().map(|name| (name.into(), value.into())));
+}
+
+/// Shows `content` in place of a file of the system, wherever its links lead, even to nothing.
+fn replace(plan: &mut Plan, file: &Path, content: Vec<u8>) {
+    let dangling = || {
+        Some(fs::read_link(file).ok()?)
+            .filter(|target| target.starts_with("/run") || target.starts_with("../run"))
+            .map(|target| AbsPath::literal("/").join(target))
+    };
+    plan.mounts.extend(
+        AbsPath::real(file)
+            .ok()
+            .or_else(dangling)
+            .map(|at| Mount { at, source: Source::File(content) }),
+    );
+}
+
+/// The system's table without the names of other machines, which must go to the stub. `None` if it has none.
+fn local_hosts() -> Option<String> {
+    let table = fs::read_to_string("/etc/hosts").ok()?;
+    let is_remote = |line: &&str| {
+        line.split_whitespace()
+            .next()
+            .and_then(|address| address.parse::<IpAddr>().ok())
+            .is_some_and(|address| !address.is_loopback())
+    };
+    table.lines().any(|line| is_remote(&line)).then(|| {
+        table.lines().filter(|line| !is_remote(line)).flat_map(|line| [line, "\n"]).collect()
+    })
+}
+
+/// The store of the first Java on the run's `PATH`, if the run can see that Java.
+fn own_java_store(plan: &Plan) -> Option<PathBuf> {
+    let (_, path) = plan.env.iter().find(|(name, _)| name == "PATH")?;
+    let is_shown = |java: &PathBuf| {
+        plan.mounts
+            .iter()
+            .any(|mount| matches!(mount.source, Source::ReadOnly(_)) && java.starts_with(&mount.at))
+    };
+    let programs = std::env::split_paths(path)
+        .map(|folder| folder.join("java"))
+        .filter(|java| java.is_absolute() && java.exists());
+    Some(
+        programs
+            .filter_map(|java| java.canonicalize().ok())
+            .find(is_shown)?
+            .parent()?
+            .with_file_name("lib/security/cacerts"),
+    )
+}

@@ -1,0 +1,189 @@
+//! Masking and unmasking. Every secret here is made up.
+
+#![allow(clippy::unwrap_used)]
+
+use bstr::ByteSlice;
+use kule_mask::{Format, mask, unmask};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const RANDOM: &str = "q7Xr2LpV9zK4mN8bT3wY6cHd";
+
+/// Checks what `real` is masked as, with `§` for a placeholder's start, and that it comes back exactly.
+#[track_caller]
+fn check_as(format: Format, real: &str, expected: &str) {
+    let real = real.replace("RANDOM", RANDOM);
+    let masked = mask(format, real.as_bytes(), &[]);
+    assert_eq!(
+        masked.text.to_str_lossy().replace("kule-masked-", "§"),
+        expected.replace("RANDOM", RANDOM)
+    );
+    assert_eq!(unmask(format, &masked.text, &masked.secrets).unwrap().as_bstr(), real);
+}
+
+#[track_caller]
+fn check(real: &str, expected: &str) {
+    check_as(Format::Env, real, expected);
+}
+
+fn edited(real: &str, edit: &str) -> Result<String, String> {
+    let secrets = mask(Format::Env, real.as_bytes(), &[]).secrets;
+    unmask(Format::Env, edit.replace('§', "kule-masked-").as_bytes(), &secrets)
+        .map(|text| text.to_str_lossy().replace("kule-masked-", "§"))
+}
+
+#[test]
+fn files_as_people_write_them() {
+    check("API_KEY=abc", "API_KEY=§API_KEY");
+    check(
+        "\u{feff}TOKEN=abc\r\nexport  DB_PASS = 'a b' # mine\r\n",
+        "\u{feff}TOKEN=§TOKEN\r\nexport  DB_PASS = '§DB_PASS' # mine\r\n",
+    );
+    check("SECRET=\"a \\\" b\"\nPORT=1\n", "SECRET=\"§SECRET\"\nPORT=1\n");
+    check("SECRET=\"one\ntwo=2\n\"\nPORT=1\n", "SECRET=\"§SECRET\"\nPORT=1\n");
+    check(
+        "SECRET='it''s'\nB_KEY=`x`\nC_KEY=\"\"\"a\nb\"\"\"",
+        "SECRET='§SECRET'\nB_KEY=`§B_KEY`\nC_KEY=\"\"\"§C_KEY\"\"\"",
+    );
+    check("SECRET=\"never closed\nNAME=\"app\"\n", "SECRET=§SECRET\nNAME=\"app\"\n");
+    check("SECRET=a#b c \\\r\n  d\r\nPORT=1", "SECRET=§SECRET\r\nPORT=1");
+    check(
+        "CERT=-----BEGIN PRIVATE KEY-----\nabc\nde==\n-----END PRIVATE KEY-----\nPORT=1",
+        "CERT=§CERT\nPORT=1",
+    );
+    check(
+        "# TOKEN=old\n#TOKEN=older\nTOKEN=new\rstripeSecret: abc",
+        "# TOKEN=§TOKEN\n#TOKEN=§TOKEN-2\nTOKEN=§TOKEN-3\rstripeSecret: §stripeSecret",
+    );
+    check(
+        "# the old one was RANDOM\nPORT=1 # (RANDOM)",
+        "# the old one was §text\nPORT=1 # (§text-2)",
+    );
+    check(
+        "T\0O\0K\0E\0N\0=\0a\0",
+        "# §file: Kule cannot read this file as text, so none of it is shown.\n",
+    );
+}
+
+#[test]
+fn secrets_by_name_or_shape() {
+    for line in [
+        "PGPASSWORD=1234",
+        "jwt.secret=dev",
+        "AWS_SECRET_ACCESS_KEY=abc",
+        "SOMETHING=RANDOM",
+        "SOMETHING=sk-made-up-for-this-test",
+        "SOMETHING=0123456789abcdef0123456789abcdef",
+        "HOOK_URL=https://hooks.example.test/services/RANDOM",
+        "CONNECTION=Server=db;Password=hunter",
+        "CACHE=redis://:pw@db/0?token=abc",
+    ] {
+        let key = line.split('=').next().unwrap();
+        check(line, &format!("{key}=§{key}"));
+    }
+    check(
+        "DATABASE_URL=\"postgres://app:p@ss/w#d@db:5432/app?ssl=1\"",
+        "DATABASE_URL=\"postgres://app:§DATABASE_URL@db:5432/app?ssl=1\"",
+    );
+    check(
+        "SENTRY_DSN=https://RANDOM@errors.example.test/1",
+        "SENTRY_DSN=https://§SENTRY_DSN@errors.example.test/1",
+    );
+}
+
+#[test]
+fn settings_are_left_alone() {
+    let text = "PORT=3000\nAUTH=true\nMAX_TOKEN=4096\nTOKEN=\nTOKEN_TTL=15m\nAUTH_URL=https://login.example.test:8443/a\nKEY_FILE=./certs/dev.pem\nKEYBOARD=us\n\
+        PASSWORD=${DB_PASSWORD}\nURL=postgres://app:${PW}@db/app\nSECRET=$(pass show app)\nNEXT_PUBLIC_MAPS_KEY=RANDOM\nMODEL=claude-sonnet-4-5-20250929\n\
+        CLASS=com.example.AbstractSingletonProxyFactoryBean\nBUCKET=my-company-uploads-eu-west-1\nPACKAGE=https://example.test/@scope/name\n# Copy this file to .env.local\n";
+    check(text, text);
+    check_as(
+        Format::EnvExample,
+        "API_KEY=your-key-here\nDB=postgres://app:password@db\nOOPS=RANDOM",
+        "API_KEY=your-key-here\nDB=postgres://app:password@db\nOOPS=§OOPS",
+    );
+    assert_eq!(
+        mask(Format::Env, b"A_KEY=a\nB_KEY=b", &["A_KEY".into()]).text.as_bstr(),
+        "A_KEY=a\nB_KEY=kule-masked-B_KEY"
+    );
+}
+
+#[test]
+fn logins_in_git_config() {
+    check_as(
+        Format::GitConfig,
+        "[remote \"a\"]\n\turl = https://me:pw@host/a.git\n\tpushurl = ssh://git@host/a.git\n[url \"https://RANDOM@host/\"]\n[http]\n\textraheader = AUTHORIZATION: basic abc\n[user]\n\tsigningkey = RANDOM\n",
+        "[remote \"a\"]\n\turl = https://me:§url@host/a.git\n\tpushurl = ssh://git@host/a.git\n[url \"https://§text@host/\"]\n[http]\n\textraheader = §extraheader\n[user]\n\tsigningkey = RANDOM\n",
+    );
+}
+
+#[test]
+fn a_real_value_goes_nowhere_new_and_is_never_replaced_by_a_placeholder() {
+    let real = "KEY='a b'\nURL=db://u:pw@host/app\n";
+    assert_eq!(
+        edited(real, "URL=db://u:§URL@host/other\nexport KEY=§KEY\nCOPY=§KEY\n# §KEY\n").unwrap(),
+        "URL=db://u:pw@host/other\nexport KEY='a b'\nCOPY=§KEY\n# §KEY\n"
+    );
+    assert_eq!(edited(real, "KEY=its-own\n").unwrap(), "KEY=its-own\n");
+    for (edit, key) in [
+        ("KEY=x§KEY", "KEY"),
+        ("KEY=§URL", "KEY"),
+        ("RENAMED=§KEY", "KEY"),
+        ("URL=db://u:§URL@host.elsewhere.test/app", "URL"),
+        ("URL=db://u:§URL@host@elsewhere/app", "URL"),
+    ] {
+        assert_eq!(edited(real, edit), Err(key.into()), "{edit}");
+    }
+}
+
+#[test]
+fn file_names() {
+    for name in [".env", ".env.local", ".env~", ".env-prod", ".envrc", "docker.env"] {
+        assert_eq!(Format::of_name(name.as_bytes()), Some(Format::Env), "{name}");
+    }
+    assert_eq!(Format::of_name(b".env.local.example"), Some(Format::EnvExample));
+    assert_eq!([&b".environment"[..], b"env.rs"].map(Format::of_name), [None, None]);
+}
+
+fn line() -> impl Strategy<Value = String> {
+    let start = prop::sample::select(&["", "export ", "# ", "  "][..]);
+    let value = prop::sample::select(
+        &[
+            "hidden",
+            "'hidden one'",
+            "\"hidden\\\"\"",
+            "`hidden`",
+            "hidden # note",
+            "db://u:hidden@h",
+        ][..],
+    );
+    prop_oneof![
+        (start, "[A-C]_(KEY|PASSWORD)", " ?= ?", value)
+            .prop_map(|(start, key, sign, value)| format!("{start}{key}{sign}{value}")),
+        Just("PORT=3000".to_owned()),
+        Just("MY_KEY=\"a\nhidden\"".to_owned()),
+        Just(String::new())
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_secret_shows_and_an_added_line_keeps_them_all(lines in prop::collection::vec(line(), 0..8), newline in "\r?\n") {
+        let real = lines.join(&newline) + &newline;
+        let masked = mask(Format::Env, real.as_bytes(), &[]);
+        prop_assert!(!masked.text.contains_str("hidden"), "{}", masked.text.as_bstr());
+        let restored = unmask(Format::Env, &[&masked.text[..], b"NEW=1"].concat(), &masked.secrets).unwrap();
+        prop_assert_eq!(restored.to_str_lossy(), real + "NEW=1");
+    }
+
+    #[test]
+    fn any_text_comes_back_exactly_or_is_refused(pieces in prop::collection::vec(prop::sample::select(&["KEY", "=", "\"", "'", "\n", "\r", " ", "#", "\\", "a://", ":", "@", "/", "x", RANDOM, "-----BEGIN", "-----END"][..]), 0..25)) {
+        let real = pieces.concat();
+        let masked = mask(Format::Env, real.as_bytes(), &[]);
+        if let Ok(restored) = unmask(Format::Env, &masked.text, &masked.secrets) {
+            prop_assert_eq!(restored.to_str_lossy(), real);
+        }
+    }
+}
