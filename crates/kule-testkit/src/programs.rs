@@ -31,3 +31,10 @@ pub fn claude_code() -> PathBuf {
     assert!(bin.join("claude-agent-acp").is_file(), "no claude-agent-acp in {bin:?}: {HINT}");
     bin
 }
+
+/// A folder with `bin/cargo` and `bin/rustc` that any user can read.
+pub fn rust_toolchain() -> PathBuf {
+    let folder = env::var_os("KULE_TEST_AGENTS").map(|agents| Path::new(&agents).join("rust"));
+    let found = folder.and_then(|folder| folder.canonicalize().ok());
+    found.expect("this test needs the copy of cargo that scripts/test makes")
+}

@@ -12,12 +12,16 @@ use std::{env, fs};
 use kule_tree::{Dir, Lock, escape, remove_tree};
 use serde_json::Value;
 
+use crate::Internet;
+
 pub struct World {
     pub root: PathBuf,
     /// The workspace, where commands start.
     pub folder: PathBuf,
     /// The user's home.
     pub home: PathBuf,
+    /// The user's own proxy, so that nothing reaches the real network.
+    pub internet: Internet,
     env: BTreeMap<String, OsString>,
 }
 
@@ -47,7 +51,9 @@ impl World {
         [&folder, &home, &bin].into_iter().for_each(|path| fs::create_dir(path).unwrap());
         fs::write(home.join(".gitconfig"), GIT_CONFIG).unwrap();
         std::os::unix::fs::symlink(kule, bin.join("kule")).unwrap();
-        let mut world = World { root, folder, home: home.clone(), env: BTreeMap::new() };
+        let internet = Internet::start();
+        let env = internet.env().into_iter().map(|(name, value)| (name, value.into())).collect();
+        let mut world = World { root, folder, home: home.clone(), internet, env };
         world.set("HOME", home);
         world.set("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display()));
         world.set("KULE_COPY", env::var_os("KULE_COPY").unwrap_or_default());

@@ -133,6 +133,17 @@ impl Response {
             write!(out, "{name}: {value}\r\n")?;
         }
         let length = self.body.len();
+        if self.status == 101 {
+            // After an upgrade, the body is a greeting, and all that the client sends comes back.
+            out.extend([b"\r\n", &self.body[..]].concat());
+            while !out.is_empty() {
+                client.get_mut().write_all(&out)?;
+                client.get_mut().flush()?;
+                out = client.fill_buf()?.to_vec();
+                client.consume(out.len());
+            }
+            return Ok(());
+        }
         if self.hangs {
             write!(out, "transfer-encoding: chunked\r\n\r\n")?;
             // An empty chunk would end the stream.

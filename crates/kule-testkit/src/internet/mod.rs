@@ -5,8 +5,10 @@ mod http;
 
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
@@ -15,6 +17,8 @@ use tempfile::NamedTempFile;
 
 use authority::Authority;
 pub use http::{Request, Response};
+
+const ESTABLISHED: &[u8] = b"HTTP/1.1 200 Connection established\r\n\r\n";
 
 /// Serves the hosts it was given, on any port, and answers 502 for all others.
 pub struct Internet {
@@ -38,6 +42,9 @@ impl<F: Fn(&Request) -> Response + Send + Sync + 'static> Handler for F {
 struct Shared {
     authority: Authority,
     hosts: Mutex<HashMap<String, Arc<dyn Handler>>>,
+    programs: Mutex<HashMap<String, Command>>,
+    /// The `Proxy-Authorization` that clients must send.
+    login: Mutex<Option<String>>,
     requests: Mutex<Vec<Request>>,
     connections: Mutex<Vec<String>>,
     stopped: AtomicBool,
@@ -49,6 +56,8 @@ impl Internet {
         let shared = Arc::new(Shared {
             authority: Authority::new(),
             hosts: Mutex::default(),
+            programs: Mutex::default(),
+            login: Mutex::default(),
             requests: Mutex::default(),
             connections: Mutex::default(),
             stopped: AtomicBool::new(false),
@@ -70,8 +79,22 @@ impl Internet {
 
     #[must_use]
     pub fn host(self, name: &str, handler: impl Handler) -> Internet {
-        self.shared.hosts.lock().unwrap().insert(name.to_ascii_lowercase(), Arc::new(handler));
+        self.serve(name, handler);
         self
+    }
+
+    /// The name `*` stands for every other host.
+    pub fn serve(&self, name: &str, handler: impl Handler) {
+        self.shared.hosts.lock().unwrap().insert(name.to_ascii_lowercase(), Arc::new(handler));
+    }
+
+    /// Starts `program` for each tunnel to `name`, with the tunnel as its input and output.
+    pub fn serve_with(&self, name: &str, program: Command) {
+        self.shared.programs.lock().unwrap().insert(name.into(), program);
+    }
+
+    pub fn require_login(&self, authorization: &str) {
+        *self.shared.login.lock().unwrap() = Some(authorization.into());
     }
 
     /// The variables that send a process here, overriding any proxy settings that it inherits.
@@ -121,7 +144,15 @@ impl Shared {
                 return Response::new(400, "not a proxy request\n").write(&request, &mut client);
             };
             self.connections.lock().unwrap().push(format!("{host}:{port}"));
-            let Some(handler) = self.hosts.lock().unwrap().get(&host).cloned() else {
+            let login = self.login.lock().unwrap().clone();
+            if login.is_some_and(|login| request.header("proxy-authorization") != Some(&login)) {
+                return Response::new(407, "who is this?\n").write(&request, &mut client);
+            }
+            if self.programs.lock().unwrap().contains_key(&host) {
+                return self.hand_over(client.into_inner(), &host);
+            }
+            let hosts = self.hosts.lock().unwrap().clone();
+            let Some(handler) = hosts.get(&host).or(hosts.get("*")).cloned() else {
                 return Response::new(502, "no such host\n").write(&request, &mut client);
             };
             if request.method == "CONNECT" {
@@ -132,6 +163,16 @@ impl Shared {
         Ok(())
     }
 
+    fn hand_over(&self, mut client: TcpStream, host: &str) -> io::Result<()> {
+        client.write_all(ESTABLISHED)?;
+        let mut programs = self.programs.lock().unwrap();
+        let program = programs.get_mut(host).unwrap();
+        let end = || client.try_clone().map(OwnedFd::from);
+        let mut server = program.stdin(end()?).stdout(end()?).spawn()?;
+        drop(programs);
+        server.wait().and_then(|_| client.shutdown(Shutdown::Both))
+    }
+
     fn serve_tunnel(
         &self,
         mut client: TcpStream,
@@ -139,7 +180,7 @@ impl Shared {
         handler: &dyn Handler,
     ) -> io::Result<()> {
         const TLS_HANDSHAKE: u8 = 22;
-        client.write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")?;
+        client.write_all(ESTABLISHED)?;
         // Some clients tunnel plain HTTP too.
         let mut first = [0];
         client.peek(&mut first)?;

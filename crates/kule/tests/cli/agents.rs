@@ -2,13 +2,12 @@
 
 use insta::assert_snapshot;
 use kule_testkit::{
-    Act, Internet, MADE_UP_KEY, Model, Reply, Request, Response, World, claude_code,
-    install_scripted_agent, offline, script, until,
+    Act, MADE_UP_KEY, Model, Reply, Request, Response, World, claude_code, install_scripted_agent,
+    offline, script, until,
 };
 use serde_json::{Value, json};
 
 use crate::fixture::*;
-use crate::network::connect;
 
 /// A world where `kule run "$PROMPT"` has a scripted agent do `acts`.
 fn scripted(flag: &str, acts: impl IntoIterator<Item = Act>) -> World {
@@ -35,9 +34,7 @@ fn the_real_claude_code_does_the_main_loop() {
             Reply::tool("Bash", json!({"command": snoop})),
             Reply::text("Done."),
         ];
-        let internet = Internet::start()
-            .host("api.anthropic.com", Model::anthropic("add a NOTES.md", replies));
-        connect(&mut world, &internet);
+        world.internet.serve("api.anthropic.com", Model::anthropic("add a NOTES.md", replies));
         world.add_to_path(&claude_code());
         world.set("ANTHROPIC_API_KEY", MADE_UP_KEY);
 
@@ -66,8 +63,12 @@ fn the_real_claude_code_does_the_main_loop() {
 
         assert_eq!(world.json("steps")[0]["label"], "Write NOTES.md");
 
-        let posts: Vec<Request> =
-            internet.requests().into_iter().filter(|request| request.method == "POST").collect();
+        let posts: Vec<Request> = world
+            .internet
+            .requests()
+            .into_iter()
+            .filter(|request| request.method == "POST")
+            .collect();
         assert!(posts.iter().all(|post| post.header("x-api-key") == Some(MADE_UP_KEY)));
         let told = posts.iter().map(|post| post.json().to_string()).collect::<String>();
         assert!(
@@ -147,14 +148,14 @@ fn json_is_one_numbered_event_a_line_and_they_are_stored() {
 fn the_key_is_a_placeholder_that_only_the_proxy_fills() {
     let echo =
         |request: &Request| Response::ok(format!("got {}\n", request.header("x-api-key").unwrap()));
-    let internet = Internet::start().host("api.anthropic.com", echo);
+
     let mut world = scripted(
         "",
         [Act::show(
             "cat /proc/[0-9]*/environ | tr '\\0' '\\n'; curl -s -H \"x-api-key: $ANTHROPIC_API_KEY\" https://api.anthropic.com/",
         )],
     );
-    connect(&mut world, &internet);
+    world.internet.serve("api.anthropic.com", echo);
     world.set("ANTHROPIC_API_KEY", MADE_UP_KEY);
     let said = world.sh("kule run \"$PROMPT\" --pass-env ANTHROPIC_API_KEY");
     assert!(
@@ -163,7 +164,7 @@ fn the_key_is_a_placeholder_that_only_the_proxy_fills() {
             && !said.contains(MADE_UP_KEY),
         "{said}"
     );
-    assert_eq!(internet.requests()[0].header("x-api-key"), Some(MADE_UP_KEY));
+    assert_eq!(world.internet.requests()[0].header("x-api-key"), Some(MADE_UP_KEY));
 }
 
 #[test]

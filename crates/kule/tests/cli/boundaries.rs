@@ -76,7 +76,7 @@ fn the_hosts_loopback() {
     listener.accept().unwrap();
 
     let proxied = format!(
-        "kule exec -q t --allow-host 127.0.0.1:{port} -- curl -s --noproxy '' -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/"
+        "kule exec -q t -- curl -s --noproxy '' -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/"
     );
     assert_eq!(world.sh(&proxied), "403");
     listener.set_nonblocking(true).unwrap();

@@ -23,7 +23,7 @@ fn records_commits_undos_approvals_and_answers() {
          approved: Makefile
       3  0000-00-00 00:00:00  undo 33333333 of task 22222222 in /world/project
          Makefile
-      4  0000-00-00 00:00:00  allow host example.com, ports 80 and 443 in /world/project
+      4  0000-00-00 00:00:00  answer allow host example.com, ports 80 and 443 in /world/project
     $ kule history -- src
       1  0000-00-00 00:00:00  commit 11111111 of task 22222222 in /world/project
          src/a.txt

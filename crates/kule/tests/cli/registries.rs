@@ -1,0 +1,140 @@
+//! Real package managers, with scripted registries.
+
+use std::fs;
+
+use kule_testkit::{Handler, Request, Response, World, offline, rust_toolchain};
+use serde_json::json;
+
+use crate::fixture::*;
+use crate::servers::*;
+
+/// The packages that Kule asks each manager for, in `../served`.
+const PACKAGES: &str = r#"(mkdir ../served; cd ../served
+mkdir package; echo '{"name": "ms", "version": "2.1.3"}' > package/package.json; tar czf ms.tgz package
+mkdir six-1.0.dist-info; touch six.py six-1.0.dist-info/RECORD
+printf 'Metadata-Version: 2.1\nName: six\nVersion: 1.0\n' > six-1.0.dist-info/METADATA
+printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n' > six-1.0.dist-info/WHEEL
+python3 -m zipfile -c six-1.0-py3-none-any.whl six.py six-1.0.dist-info
+mkdir -p cfg-if-1.0.0/src; touch cfg-if-1.0.0/src/lib.rs
+printf '[package]\nname = "cfg-if"\nversion = "1.0.0"\n' > cfg-if-1.0.0/Cargo.toml; tar czf cfg-if.crate cfg-if-1.0.0)"#;
+
+/// A registry for npm, pip and cargo, whose downloads are at `files`.
+fn registry(world: &World, files: &'static str) -> impl Handler {
+    let (served, sum) =
+        (world.root.join("served"), world.sh("sha256sum ../served/cfg-if.crate | head -c 64"));
+    move |request: &Request| {
+        let json = |body| Response::json(200, &body);
+        match request.path.trim_end_matches('/').rsplit('/').next().unwrap() {
+            "ms" => json(
+                json!({"name": "ms", "versions": {"2.1.3": {"name": "ms", "version": "2.1.3", "dist": {"tarball": format!("https://{files}/ms.tgz")}}}}),
+            ),
+            "six" => {
+                Response::ok(format!("<a href='https://{files}/six-1.0-py3-none-any.whl'>six</a>"))
+                    .header("content-type", "text/html")
+            }
+            "config.json" => json(
+                json!({"dl": format!("https://{files}/{{crate}}.crate"), "auth-required": request.header("authorization").is_some()}),
+            ),
+            "cfg-if" => json(
+                json!({"name": "cfg-if", "vers": "1.0.0", "deps": [], "features": {}, "cksum": sum}),
+            ),
+            name => fs::read(served.join(name)).map_or(Response::new(404, ""), Response::ok),
+        }
+    }
+}
+
+/// Installs from the manager's own default registry, whatever its name, and then from a private mirror.
+fn installs(project: &str, install: &str, (settings, authorization): (&str, &str)) {
+    for is_private in [false, true] {
+        let mut world = world(PACKAGES);
+        world.add_to_path(&rust_toolchain().join("bin"));
+        // Outside a task, each manager needs its own word that the user's proxy is trusted.
+        for name in ["NPM_CONFIG_CAFILE", "PIP_CERT", "CARGO_HTTP_CAINFO"] {
+            world.set(name, world.internet.ca_file().to_owned());
+        }
+        if is_private {
+            world.internet.serve(
+                "mirror.example.test",
+                guarded(authorization, registry(&world, "mirror.example.test")),
+            );
+            world.sh(settings);
+        } else {
+            world.internet.serve("*", registry(&world, "files.example.test"));
+        }
+        world.sh(&format!("{project}\nkule new"));
+        world.inside(install);
+        assert!(
+            logged(&world, "outcome").iter().all(|outcome| outcome == "passed"),
+            "{}",
+            world.sh("kule log")
+        );
+
+        let host = if is_private { "mirror" } else { "files" };
+        let codes = world.inside(&format!("for send in '-X PUT -d notes' '-d notes' '-X GET -d notes'; do curl -so /dev/null -w '%{{http_code}} ' $send https://{host}.example.test/ms; done"));
+        assert_eq!(codes, "403 403 403 ", "a registry is for downloads");
+        is_nowhere(&world, "dummy-token");
+    }
+}
+
+#[test]
+fn npm_installs() {
+    offline(|| {
+        installs(
+            r#"echo '{"dependencies": {"ms": "2.1.3"}}' > package.json"#,
+            "npm install; test -f node_modules/ms/package.json",
+            (
+                r"printf 'registry=https://mirror.example.test/\r\n//mirror.example.test/:_authToken=dummy-token\r\n' > ~/.npmrc",
+                "Bearer dummy-token",
+            ),
+        )
+    });
+}
+
+#[test]
+fn pip_installs() {
+    offline(|| {
+        installs(
+            "echo six > requirements.txt",
+            "pip3 install -r requirements.txt --target lib; test -f lib/six.py",
+            (
+                r"mkdir -p ~/.config/pip; printf '[global]\nindex-url = https://me:dummy-token@mirror.example.test/simple\n' > ~/.config/pip/pip.conf",
+                "Basic bWU6ZHVtbXktdG9rZW4=",
+            ),
+        )
+    });
+}
+
+#[test]
+fn cargo_fetches() {
+    offline(|| {
+        installs(
+            &format!(
+                r#"mkdir src .kule; touch src/lib.rs; cp -r {} rust; printf '[copy]\nread_only = ["rust"]\n' > .kule/project.toml
+            printf '[package]\nname = "app"\n[dependencies]\ncfg-if = "1"\n' > Cargo.toml"#,
+                rust_toolchain().display()
+            ),
+            "PATH=$PWD/rust/bin:$PATH cargo fetch; ls ~/.cargo/registry/cache/*/cfg-if-1.0.0.crate",
+            (
+                r#"mkdir ~/.cargo; printf '[registries.mirror]\ntoken = "dummy-token"\n' > ~/.cargo/credentials.toml
+            printf '[registries.mirror]\nindex = "sparse+https://mirror.example.test/"\ncredential-provider = "cargo:token"\n[source.crates-io]\nreplace-with = "mirror"\n' > ~/.cargo/config.toml"#,
+                "dummy-token",
+            ),
+        )
+    });
+}
+
+#[test]
+fn a_project_cannot_name_a_registry() {
+    let world =
+        with_docs("echo '{}' > package.json; echo registry=https://docs.example.test/ > .npmrc");
+    assert_ne!(world.run("kule exec -qc -- npm view ms --fetch-retries 0").code, 0);
+    assert!(world.internet.requests().is_empty());
+}
+
+#[test]
+fn a_short_login_does_not_spoil_downloads() {
+    let mut world = with_docs("");
+    world.set("PIP_INDEX_URL", "https://he:l@docs.example.test/");
+    assert_eq!(world.inside("curl -s $PIP_INDEX_URL"), "hello\n");
+    assert_eq!(world.internet.requests()[0].header("authorization"), Some("Basic aGU6bA=="));
+}
