@@ -1,8 +1,9 @@
 //! The verdict on a connection.
 
+use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use kule_policy::{Connection, HostName, Judgement, Policy, PolicyError, Verdict};
 use kule_proxy::{Answer, Judge, Record, checks};
@@ -10,6 +11,7 @@ use kule_proxy::{Answer, Judge, Record, checks};
 use crate::server::{Shared, locked};
 use crate::{HostRule, Network, Notice};
 
+#[derive(Clone)]
 pub struct Ruling {
     pub judgement: Judgement,
     /// It may be at a private address.
@@ -71,7 +73,17 @@ pub(crate) struct RunJudge {
     pub notices: Sender<Option<Notice>>,
     /// Parsed at the first connection, which most runs never make.
     pub policy: OnceLock<Result<Policy, PolicyError>>,
+    pub rulings: Mutex<Rulings>,
 }
+
+/// Rulings so far, which stand while the user's answers do.
+#[derive(Default)]
+pub(crate) struct Rulings {
+    answers: Vec<HostRule>,
+    by_target: HashMap<(HostName, u16), Ruling>,
+}
+
+const MAX_RULINGS: usize = 1024;
 
 impl RunJudge {
     pub fn tell(&self, notice: Notice) {
@@ -92,10 +104,17 @@ impl RunJudge {
     }
 
     fn rule(&self, host: &HostName, port: u16) -> Ruling {
+        let (mut known, answers) = (locked(&self.rulings), locked(&self.shared.remembered));
+        if known.answers != *answers || known.by_target.len() >= MAX_RULINGS {
+            *known = Rulings { answers: answers.clone(), by_target: HashMap::new() };
+        }
+        let ruling = known.by_target.entry((host.clone(), port));
+        ruling.or_insert_with(|| self.rule_anew(&answers, host, port)).clone()
+    }
+
+    fn rule_anew(&self, answers: &[HostRule], host: &HostName, port: u16) -> Ruling {
         let policy = self.policy.get_or_init(|| Policy::new(&self.network.policy)).as_ref().ok();
-        let ruling = policy.and_then(|policy| {
-            self.network.judge(policy, &locked(&self.shared.remembered), host, port).ok()
-        });
+        let ruling = policy.and_then(|policy| self.network.judge(policy, answers, host, port).ok());
         let refusal = || Judgement { verdict: Verdict::Deny, rules: vec!["policy-error".into()] };
         ruling.unwrap_or_else(|| Ruling {
             judgement: refusal(),

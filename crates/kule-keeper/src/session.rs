@@ -88,6 +88,7 @@ fn run(
         shared: shared.clone(),
         notices: sender,
         policy: OnceLock::new(),
+        rulings: Default::default(),
     });
     published.iter().for_each(|published| judge.tell(Notice::Published(published.port)));
 

@@ -1,5 +1,5 @@
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use tokio::net::{TcpStream, lookup_host};
@@ -12,6 +12,13 @@ use crate::target::Target;
 const HEAD_START: Duration = Duration::from_millis(250);
 
 pub(super) async fn resolve(target: &Target) -> Result<Vec<SocketAddr>, Refusal> {
+    // RFC 6761 says what this name means.
+    if target.host.as_str() == "localhost" {
+        return Ok(vec![
+            (Ipv4Addr::LOCALHOST, target.port).into(),
+            (Ipv6Addr::LOCALHOST, target.port).into(),
+        ]);
+    }
     let found = lookup_host((target.host.as_str(), target.port)).await;
     let failed = |error| Refusal::failed(&format!("cannot resolve {}", target.host), &error);
     Ok(found.map_err(failed)?.collect())

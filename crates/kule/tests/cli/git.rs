@@ -6,11 +6,11 @@ use kule_testkit::World;
 use crate::fixture::*;
 
 /// All that git says of a repository, after checking that it is sound.
-const STATE: &str = "git fsck --no-dangling --no-progress 2>&1; git status --short --branch; git for-each-ref; git ls-files --stage; git stash list --format='%H %gs'";
+pub const STATE: &str = "git fsck --no-dangling --no-progress 2>&1; git status --short --branch; git for-each-ref; git ls-files --stage; git stash list --format='%H %gs'";
 
 /// Does `work` in a task, and checks that commit gives the folder the task's repository, and undo its own back.
 #[track_caller]
-fn round_trip(world: &World, work: &str, state: &str) {
+pub fn round_trip(world: &World, work: &str, state: &str) {
     let (files, before) =
         (world.tree(true), world.sh(&format!("export GIT_OPTIONAL_LOCKS=0; {state}")));
     world.inside(work);
@@ -325,175 +325,7 @@ fn a_commit_of_some_paths_leaves_git_pending() {
     );
 }
 
-#[test]
-fn the_users_own_staged_work_is_kept() {
-    let world = git_task("echo a > a.txt; echo b > b.txt");
-    world.inside("echo task > a.txt; git commit -qam next");
-    world.sh("echo mine > b.txt; git add b.txt; kule status; kule commit --approve");
-    assert_eq!(
-        world.sh("git status --short; kule undo > /dev/null; git status --short"),
-        "M  b.txt\nM  b.txt\n"
-    );
-}
-
-#[test]
-fn undo_never_rewinds_a_branch_that_has_moved_or_been_pushed() {
-    for (then, reason) in [
-        ("git commit -q --allow-empty -m mine", "main has moved"),
-        ("git push -q origin main", "has been pushed"),
-        ("git checkout -qb other", "switched to other"),
-    ] {
-        let world = git_task(
-            "git init -q --bare ../origin; git remote add origin ../origin; echo a > a.txt",
-        );
-        world.inside("echo b > a.txt; git commit -qam next");
-        world.sh(&format!("kule status; kule commit --approve; {then}"));
-        let before = world.tree(true);
-        world.run("kule undo").failed(4, reason);
-        assert_eq!(world.tree(true), before);
-    }
-}
-
-#[test]
-fn sync_brings_commits_refs_and_the_index() {
-    let world = git_task("echo a > a.txt; echo b > b.txt");
-    world.inside("echo task > a.txt");
-    world.sh("echo mine > b.txt; git commit -qam mine; git tag v1; git gc -q --prune=now; touch staged.txt; git add staged.txt; kule sync");
-    assert_eq!(world.effects(""), ["pass modified a.txt"]);
-    let inside = world.inside(STATE);
-    assert_eq!(world.sh(&format!("kule commit > /dev/null; {STATE}")), inside);
-}
-
-#[test]
-fn a_branch_that_moved_on_both_sides_is_rebased_in_the_task() {
-    let world = git_task("echo a > a.txt; echo b > b.txt");
-    world.inside("echo task > a.txt; git commit -qam task");
-    world.sh("echo mine > b.txt; git commit -qam mine; kule status");
-    world.run("kule commit --approve").failed(4, "main has moved");
-    let synced = world.sh("kule sync");
-    world.sh(synced.split('`').nth(1).expect(&synced));
-    assert_eq!(world.sh("kule commit --approve > /dev/null; git fsck --no-dangling; git status --short; git log --format=%s"), "task\nmine\nstart\n");
-}
-
-#[test]
-fn commit_waits_for_git_and_for_the_users_checkout() {
-    for (meanwhile, reason) in [
-        ("touch .git/index.lock", "git is at work"),
-        ("git checkout -qb other", "switched to other"),
-    ] {
-        let world = git_task("echo a > a.txt");
-        world.inside("echo b > a.txt; git commit -qam next");
-        world.run(&format!("{meanwhile}; kule status; kule commit --approve")).failed(4, reason);
-        assert_eq!(world.sh("cat a.txt; git log --format=%s main"), "a\nstart\n");
-    }
-}
-
-#[test]
-fn the_users_other_worktrees_are_left_alone() {
-    let world = task(
-        "git init -q; git commit -q --allow-empty -m start; git worktree add -q ../other; git worktree add -q --detach ../third",
-    );
-    world.inside("echo 'ref: refs/heads/elsewhere' > .git/worktrees/third/HEAD; git commit -q --allow-empty -m next; touch .git/worktrees/third/locked; git worktree prune; rm .git/worktrees/third/locked; test ! -e .git/worktrees/other");
-    assert_eq!(world.effects(""), ["ask modified git branch main"]);
-    assert_eq!(world.sh("kule commit --approve > /dev/null; git -C ../other status --short --branch; git -C ../third log --format=%s"), "## other\nstart\n");
-}
-
-const TWO_BRANCHES: &str = "git init -q; echo a > a.txt; echo b > b.txt; git add .; git commit -qm start; git checkout -qb side; echo side > a.txt; git commit -qam side; git checkout -q main; echo main > a.txt; git commit -qam main";
-
-#[test]
-fn undo_refuses_once_git_has_pruned_what_it_would_bring_back() {
-    for (start, work) in [
-        ("", "git commit -q --amend -m reworded"),
-        ("echo staged > a.txt; git add a.txt", "echo more >> a.txt; git add a.txt"),
-    ] {
-        let world = task(&format!("{TWO_BRANCHES}\n{start}"));
-        world.inside(work);
-        world.sh("kule status; kule commit --approve; git reflog expire --expire=now --all; git gc -q --prune=now");
-        let before = world.sh(STATE);
-        world.run("kule undo").failed(4, "git has pruned");
-        assert_eq!(world.sh(STATE), before);
-    }
-}
-
-#[test]
-fn stashes_made_on_both_sides_are_all_kept() {
-    let world = git_task("echo a > a.txt");
-    world.inside("echo task > a.txt; git stash -qm task");
-    world.sh("echo mine > a.txt; git stash -qm mine; kule status; kule commit --approve");
-    assert_eq!(
-        world.sh("git stash list --format=%gs; kule undo > /dev/null; git stash list --format=%gs"),
-        "On main: task\nOn main: mine\nOn main: mine\n"
-    );
-}
-
-#[test]
-fn a_task_can_finish_a_rebase_that_the_user_began() {
-    for ending in [
-        "git rebase --abort",
-        "echo both > a.txt; git add a.txt; GIT_EDITOR=true git rebase --continue",
-    ] {
-        let world = task(&format!("{TWO_BRANCHES}; git checkout -q side; git rebase main || true"));
-        round_trip(&world, ending, &format!("{STATE}; git status | grep -c rebas || true"));
-    }
-    let world = task(&format!("{TWO_BRANCHES}; git checkout -q side; git rebase main || true"));
-    assert_eq!(
-        world.sh("git rebase --abort; kule sync > /dev/null; git status"),
-        world.inside("git status")
-    );
-}
-
-#[test]
-fn commit_does_not_move_head_under_the_users_merge() {
-    let world = task(TWO_BRANCHES);
-    world.inside("echo task > b.txt; git commit -qam task");
-    world
-        .run("git merge side; kule status; kule commit --approve")
-        .failed(4, "a merge or rebase is under way");
-}
-
-#[test]
-fn markers_never_reach_the_folder_in_a_commit_either() {
-    let world = git_task("echo a > a.txt");
-    world.inside("echo task > a.txt");
-    world.sh("echo mine > a.txt; kule sync");
-    world.inside("git commit -qam wip; echo both > a.txt");
-    assert_eq!(world.effects(""), ["pass modified a.txt", "deny modified git branch main"]);
-    world.inside("git commit -qa --amend -m resolved");
-    assert_eq!(
-        world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git show HEAD:a.txt"),
-        "both\n"
-    );
-}
-
-#[test]
-fn config_merges_by_key_and_never_gets_markers() {
-    let world = git_task("echo a > a.txt");
-    world.inside("git config core.abbrev 9; git config alias.x status");
-    world.sh("git remote add origin /nowhere; kule sync; git config pull.rebase true; kule status; kule commit --approve");
-    assert_eq!(
-        world.sh("git config --local --get-regexp 'abbrev|alias|url|pull' | sort"),
-        "alias.x status\ncore.abbrev 9\npull.rebase true\nremote.origin.url /nowhere\n"
-    );
-    world.inside("git config alias.y task");
-    world.run("git config alias.y mine; kule sync").failed(4, ".git/config");
-    assert_eq!(world.inside("git config alias.y"), "task\n");
-}
-
-#[test]
-fn the_advice_of_sync_leads_to_a_clean_commit() {
-    let cases = [
-        ("echo task > a.txt; git commit -qam task", "both"),
-        ("git checkout -qb topic; echo task > b.txt; git commit -qam task", "mine"),
-    ];
-    for (work, resolved) in cases {
-        let world = git_task("echo a > a.txt; echo b > b.txt");
-        world.inside(work);
-        let synced = world.sh("echo mine > a.txt; git commit -qam mine; kule sync");
-        world.sh(synced.split('`').nth(1).expect(&synced));
-        world.inside(&format!("echo {resolved} > a.txt; git commit -qam resolved || true"));
-        assert_eq!(world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git status --short; git stash list; git log --format=%s HEAD~"), "mine\nstart\n");
-    }
-}
+pub const TWO_BRANCHES: &str = "git init -q; echo a > a.txt; echo b > b.txt; git add .; git commit -qm start; git checkout -qb side; echo side > a.txt; git commit -qam side; git checkout -q main; echo main > a.txt; git commit -qam main";
 
 #[test]
 fn a_worktree_that_the_task_added_stays_behind_whole() {

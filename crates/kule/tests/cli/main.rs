@@ -13,6 +13,7 @@ mod diff;
 mod disk;
 mod fixture;
 mod git;
+mod git_meanwhile;
 mod history;
 mod loopback;
 mod masking;
