@@ -16,7 +16,7 @@ use crate::{Allowance, Engine, Result, shown};
 pub struct SecretFile {
     pub path: TreePath,
     pub keys: Vec<String>,
-    /// It is in git anyway, and so is not masked.
+    /// Its secrets are in git anyway, so it is not masked.
     pub is_tracked: bool,
     /// The keys whose masked values a task could find in git's history.
     pub in_history: Vec<String>,
@@ -130,7 +130,9 @@ impl Masker {
     pub fn masked(&self, path: &TreePath, real: &[u8]) -> Option<Masked> {
         let masked = Some(kule_mask::mask(format_of(path)?, real, &self.revealed))
             .filter(|masked| !masked.secrets.is_empty())?;
-        let is_tracked = !is_in_git(path) && self.tracking.holds(&self.layout, &self.folder, path);
+        let staged =
+            (!is_in_git(path)).then(|| self.tracking.staged(&self.layout, &self.folder, path));
+        let is_tracked = staged.flatten().is_some_and(|staged| masked.hides_nothing_of(&staged));
         let values: Vec<_> =
             masked.secrets.iter().map(|found| (found.key.clone(), found.value.clone())).collect();
         let keys = values

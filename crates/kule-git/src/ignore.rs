@@ -1,8 +1,7 @@
 //! Which paths of a task's copy are ignored.
 
-use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use bstr::ByteSlice;
 use gix::glob::{Pattern, pattern::Case, wildmatch::Mode};
@@ -175,31 +174,6 @@ impl Globs {
     pub fn cover(&self, path: &TreePath, is_folder: bool) -> bool {
         self.0.exclude(path, is_folder)
             || path.ancestors().any(|folder| self.0.exclude(&folder, true))
-    }
-}
-
-/// Tells whether git tracks a path, reading each index once.
-#[derive(Debug, Default)]
-pub struct Tracking(Mutex<HashMap<TreePath, Option<State>>>);
-
-impl Tracking {
-    /// False too if that cannot be told.
-    pub fn holds(&self, layout: &Layout, tree: &View, path: &TreePath) -> bool {
-        let checkout = |folder: TreePath| {
-            Some((layout.checkout_of(&tree.descend(&folder).ok()?).ok()??, folder))
-        };
-        let Some((checkout, top)) = path.ancestors().chain([TreePath::root()]).find_map(checkout)
-        else {
-            return false;
-        };
-        let mut indexes = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        let index = indexes
-            .entry(checkout)
-            .or_insert_with_key(|checkout| index::read(&tree.descend(checkout).ok()?, None).ok());
-        index
-            .as_ref()
-            .zip(path.below(&top))
-            .is_some_and(|(index, rest)| index.entry_range(rest.as_bstr()).is_some())
     }
 }
 

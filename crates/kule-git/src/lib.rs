@@ -19,13 +19,14 @@ mod refs;
 mod restamp;
 mod search;
 mod stash;
+mod tracking;
 mod tree;
 
 pub use config::UserConfig;
 pub use gather::{gather, missing};
 pub use history::{Commit, History};
 pub use id::Id;
-pub use ignore::{Globs, Ignores, Tracking};
+pub use ignore::{Globs, Ignores};
 pub use index::Restaged;
 pub use layout::{FileRole, LINKED, Layout, is_in_git};
 pub use lower::{Lowered, Lowering};
@@ -36,6 +37,7 @@ pub use patch::write_patch;
 pub use refs::{Heads, Refs, Target};
 pub use restamp::Restamper;
 pub use stash::{Stashed, stashed_only_in};
+pub use tracking::Tracking;
 pub use tree::{Entry, Held};
 
 /// The most that is read of one of a repository's own files.

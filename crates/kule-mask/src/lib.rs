@@ -170,6 +170,15 @@ pub fn dropped_keys(format: Format, before: &[u8], after: &[u8]) -> Vec<String> 
     keys(before).difference(&keys(after)).cloned().collect()
 }
 
+impl Masked {
+    /// Whether one who can read `known` has all of these secrets already.
+    pub fn hides_nothing_of(&self, known: &[u8]) -> bool {
+        self.secrets.iter().all(|found| {
+            known.contains_str(if found.value.is_empty() { &found.real } else { &found.value })
+        })
+    }
+}
+
 impl Found {
     /// Whether `text` has its placeholder.
     pub fn is_in(&self, text: &[u8]) -> bool {

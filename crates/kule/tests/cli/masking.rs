@@ -121,3 +121,12 @@ fn new_says_what_git_holds_and_reveal_shows_one_value() {
     API_KEY=dummy-first-secret
     ");
 }
+
+#[test]
+fn a_task_cannot_unmask_a_file_by_adding_it_to_git() {
+    let world = git_task(&format!("echo .env > .gitignore; {ENV}"));
+    world.inside("git add -f .env; git commit -qm track");
+    world.sh("kule diff; kule commit --approve; git ls-files --error-unmatch .env; kule new");
+    is_nowhere(&world, "dummy-first-secret");
+    assert!(world.sh("cat .env").contains("dummy-first-secret"));
+}

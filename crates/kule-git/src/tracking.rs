@@ -1,0 +1,33 @@
+//! What git has staged for a file of the workspace.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use bstr::ByteSlice;
+use gix::index::State;
+use kule_tree::{TreePath, View};
+
+use crate::layout::common_dir;
+use crate::{Id, Layout, Objects, index};
+
+/// Reads each index once.
+#[derive(Debug, Default)]
+pub struct Tracking(Mutex<HashMap<TreePath, Option<State>>>);
+
+impl Tracking {
+    /// `None` if git does not track `path`, or that cannot be told.
+    pub fn staged(&self, layout: &Layout, tree: &View, path: &TreePath) -> Option<Vec<u8>> {
+        let checkout = |folder: TreePath| {
+            Some((layout.checkout_of(&tree.descend(&folder).ok()?).ok()??, folder))
+        };
+        let (checkout, top) = path.ancestors().chain([TreePath::root()]).find_map(checkout)?;
+        let common = common_dir(&checkout);
+        let mut indexes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = indexes
+            .entry(checkout)
+            .or_insert_with_key(|checkout| index::read(&tree.descend(checkout).ok()?, None).ok());
+        let id = Id(index.as_ref()?.entry_by_path(path.below(&top)?.as_bstr())?.id);
+        let objects = Objects::open(&tree.descend(&common).ok()?, &layout.real(&common)).ok()?;
+        Some(objects.read(id).ok()?.1)
+    }
+}
