@@ -156,6 +156,8 @@ impl World {
         let mut text = String::new();
         for line in lines {
             let Outcome { code, stdout, stderr } = self.run(line);
+            // This depends on how soon a sweep in the background ends.
+            let stderr = stderr.replace("kule: waiting for other Kule commands to finish\n", "");
             text += &format!("$ {line}\n{stdout}");
             text.extend(stderr.lines().map(|line| format!("! {line}\n")));
             text.extend((code != 0).then(|| format!("[exit {code}]\n")));

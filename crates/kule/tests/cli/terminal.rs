@@ -8,7 +8,8 @@ use crate::fixture::*;
 #[test]
 fn a_command_gets_a_terminal_of_its_own() {
     let world = task("");
-    let script = "trap 'stty size' WINCH; stty size; read -p name? name; echo hello $name; while :; do sleep 0.01; done";
+    // Without a trap, bash misses a Ctrl-C that comes as one of its commands ends.
+    let script = "trap 'trap - INT; kill -INT $$' INT; trap 'stty size' WINCH; stty size; read -p name? name; echo hello $name; while :; do sleep 0.01; done";
     let mut terminal = Terminal::open(
         &world,
         &format!(
