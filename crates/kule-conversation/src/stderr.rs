@@ -3,7 +3,7 @@
 use std::io::{self, PipeReader, Read};
 use std::thread::JoinHandle;
 
-use kule_engine::escape;
+use kule_engine::last_lines;
 
 const KEPT_BYTES: usize = 4 << 10;
 const KEPT_LINES: usize = 10;
@@ -25,12 +25,6 @@ impl Tail {
 
     /// The last lines, safe to print. Waits until the agent has ended.
     pub fn lines(self) -> Vec<String> {
-        let tail = self.0.join().unwrap_or_default();
-        let lines: Vec<&[u8]> = tail
-            .split(|&byte| byte == b'\n')
-            .map(<[u8]>::trim_ascii_end)
-            .filter(|line| !line.is_empty())
-            .collect();
-        lines[lines.len().saturating_sub(KEPT_LINES)..].iter().map(escape).collect()
+        last_lines(&self.0.join().unwrap_or_default(), KEPT_LINES)
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use kule_agent::{AgentError, Canceller, Client, Profile, StopReason, ToolStatus, Update};
 use kule_engine::{
-    Agent, Engine, Error, Launch, News, Openings, Order, Result, Running, Stream, Tally, Task,
+    Agent, Engine, Error, Launch, News, Openings, Order, Ran, Result, Running, Stream, Task,
     escape, path_text,
 };
 
@@ -27,7 +27,7 @@ pub struct Conversation<'a> {
 pub struct Ending {
     /// The task keeps its changes whatever this is.
     pub outcome: Result<StopReason>,
-    pub connections: Vec<Tally>,
+    pub ran: Ran,
 }
 
 impl<'a> Conversation<'a> {
@@ -82,7 +82,7 @@ impl<'a> Conversation<'a> {
         running.remote()(Order::Kill);
         let exit = std::iter::from_fn(|| running.wait().ok())
             .find_map(|news| if let News::Ended(exit) = news { Some(exit) } else { None });
-        let connections = engine.finish(task, running, exit);
+        let ran = engine.finish(task, running, exit);
         let outcome = match stopped {
             Err(AgentError::Cancelled) => Ok(StopReason::Cancelled),
             stopped => stopped.map_err(|error| {
@@ -94,10 +94,7 @@ impl<'a> Conversation<'a> {
             Ok(reason) => Event::Ended { reason: reason.clone() },
             Err(error) => Event::Failed { message: error.message.clone() },
         });
-        Ending {
-            outcome: outcome.and_then(|reason| scribe.trouble.map_or(Ok(reason), Err)),
-            connections,
-        }
+        Ending { outcome: outcome.and_then(|reason| scribe.trouble.map_or(Ok(reason), Err)), ran }
     }
 }
 

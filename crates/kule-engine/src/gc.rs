@@ -133,7 +133,7 @@ impl Engine {
     fn needed_blobs(&self, tasks: &[Task]) -> Result<HashSet<Hash>> {
         let mut needed = HashSet::new();
         for task in tasks {
-            let read = || Ok((self.store.bases(&task.id)?, self.store.steps(&task.id)?));
+            let read = || Ok((self.store.bases(&task.id, None)?, self.store.steps(&task.id)?));
             let (bases, steps) = read().map_err(|error| blocked(task, error))?;
             needed.extend(
                 bases
@@ -185,7 +185,7 @@ fn blocked(task: &Task, error: Error) -> Error {
 }
 
 /// A file with several names counts in equal shares.
-fn disk_use(folder: &Path) -> u64 {
+pub(crate) fn disk_use(folder: &Path) -> u64 {
     let entries: Vec<fs::DirEntry> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
     let size = |entry: &fs::DirEntry| {
         Ok::<_, ()>(match entry.metadata() {

@@ -123,12 +123,12 @@ impl Home {
     }
 }
 
-fn key(path: &Path) -> String {
+pub(crate) fn key(path: &Path) -> String {
     format!("{:.16}", Hash::of(path.as_os_str().as_encoded_bytes()))
 }
 
 /// Resolves the links in as much of a path as exists.
-fn resolved(path: &Path) -> io::Result<AbsPath> {
+pub(crate) fn resolved(path: &Path) -> io::Result<AbsPath> {
     match (AbsPath::real(path), path.parent(), path.file_name()) {
         (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
             Ok(resolved(parent)?.join(name))

@@ -4,10 +4,12 @@
 
 mod commit;
 mod copy;
+mod doctor;
 mod error;
 mod gc;
 mod history;
 mod home;
+mod home_layer;
 mod masking;
 mod policy;
 mod questions;
@@ -23,6 +25,7 @@ mod store;
 mod sync;
 mod task;
 mod timeline;
+mod tools;
 mod trees;
 mod user;
 mod workspace;
@@ -31,16 +34,20 @@ use std::path::PathBuf;
 
 pub use kule_keeper::{Notice, Outcome, Port, Question, Record as Connection, checks};
 pub use kule_policy::{Judgement, Rule, Verdict};
-pub use kule_sandbox::{Exit, Order, Stream};
+pub use kule_sandbox::{Exceeded, Exit, Order, Stream};
+pub use kule_tools::Kind as ToolKind;
 pub use kule_tree::{
     Difference, Hunk, Ignored, Kind, LeftOut, Line, Node, Progress, Side, Text, TreePath, Why,
     escape,
 };
 
 pub use crate::commit::{Clashing, Commit, Outlook, Receipt};
+pub use crate::copy::Area;
+pub use crate::doctor::{Checkup, Finding, Health};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::gc::DiskUse;
 pub use crate::history::{Action, Entry};
+pub use crate::home_layer::no_change_at;
 pub use crate::masking::SecretFile;
 pub use crate::policy::{Explanation, Inquiry};
 pub use crate::questions::{Lasting, Waiting, parse_port};
@@ -48,12 +55,17 @@ pub use crate::registries::KnownRegistry;
 pub use crate::restore::Restored;
 pub use crate::review::{Choice, Chosen, Effect, GitEffect, Pick, Review, Subject};
 pub use crate::rules::{Allowance, Remembered, Scope};
-pub use crate::run::{Agent, Launch, MAX_PATIENCE, News, Openings, Running, Tally};
+pub use crate::run::{
+    Agent, InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tally,
+    USUAL_PROCESSES, last_lines,
+};
 pub use crate::secrets::{MAX_SECRET, SecretInfo};
+pub use crate::settings::Limits;
 pub use crate::steps::Step;
 pub use crate::sync::{Prefer, Synced};
 pub use crate::task::{Allow, Created, Pending, Removed, Task};
 pub use crate::timeline::Happening;
+pub use crate::tools::Tool;
 pub use crate::workspace::Place;
 
 use crate::home::Home;
@@ -123,6 +135,7 @@ impl Engine {
 pub fn serve_if_helper() -> Option<Result<()>> {
     match std::env::args_os().nth(1)?.to_str()? {
         kule_keeper::SERVE => Some(kule_keeper::serve().map_err(Into::into)),
+        doctor::PROBE => Some(doctor::probe()),
         gc::SWEEP => Some(gc::serve()),
         _ => None,
     }
@@ -141,6 +154,16 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn path_text(path: impl AsRef<std::path::Path>) -> String {
     let path = path.as_ref();
     path.to_str().map_or_else(|| shown(path), str::to_owned)
+}
+
+/// A word as a shell would need it.
+pub fn quoted(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 /// A path that is safe to print.

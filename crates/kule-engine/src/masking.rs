@@ -1,11 +1,13 @@
 //! Which files of a workspace hold secrets, and keeping those out of its tasks.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use kule_git::{Id, Layout, Objects, Refs, Tracking, is_in_git};
 use kule_mask::{Format, Masked};
 use kule_tree::{Hash, MAX_TEXT, Mask, TreePath, View};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::trees::{Trees, top_of};
@@ -29,6 +31,8 @@ pub(crate) struct Masker {
     folder: View,
     tracking: Tracking,
     revealed: Vec<String>,
+    /// In the user's home, these files are masked and no others.
+    settings: Option<BTreeMap<PathBuf, Format>>,
     found: Mutex<BTreeMap<TreePath, SecretFile>>,
 }
 
@@ -55,19 +59,23 @@ impl Engine {
                 _ => None,
             }
         });
+        let is_home = layout.workspace == self.user.home_inside();
+        let settings = is_home.then(|| self.kit(&[])).transpose()?.map(|kit| {
+            kit.settings.into_iter().map(|setting| (setting.real, setting.format)).collect()
+        });
         Ok(Arc::new(Masker {
             layout: layout.clone(),
             folder: trees.view(),
             tracking: Tracking::default(),
-            revealed: revealed.collect(),
+            revealed: if settings.is_some() { Vec::new() } else { revealed.collect() },
+            settings,
             found: Mutex::default(),
         }))
     }
 
     /// What a masker has come across, with what git's history holds of it.
     pub(crate) fn secret_files(&self, masker: &Masker) -> Vec<SecretFile> {
-        let mut files: Vec<SecretFile> =
-            masker.found.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
+        let mut files: Vec<SecretFile> = masker.found.lock().values().cloned().collect();
         let masked = files.iter().enumerate().filter(|(_, file)| !file.is_tracked);
         let values: Vec<(usize, String, Vec<u8>)> = masked
             .flat_map(|(at, file)| {
@@ -128,8 +136,11 @@ impl Engine {
 impl Masker {
     /// `None` if a task may see all of it.
     pub fn masked(&self, path: &TreePath, real: &[u8]) -> Option<Masked> {
-        let masked = Some(kule_mask::mask(format_of(path)?, real, &self.revealed))
-            .filter(|masked| !masked.secrets.is_empty())?;
+        let masked = Some(kule_mask::mask(self.format_of(path)?, real, &self.revealed))
+            .filter(|masked| !masked.secrets.is_empty() || masked.text != real)?;
+        if self.settings.is_some() {
+            return Some(masked);
+        }
         let staged =
             (!is_in_git(path)).then(|| self.tracking.staged(&self.layout, &self.folder, path));
         let is_tracked = staged.flatten().is_some_and(|staged| masked.hides_nothing_of(&staged));
@@ -143,8 +154,15 @@ impl Masker {
             .collect();
         let file =
             SecretFile { path: path.clone(), keys, is_tracked, in_history: Vec::new(), values };
-        self.found.lock().unwrap_or_else(PoisonError::into_inner).insert(path.clone(), file);
+        self.found.lock().insert(path.clone(), file);
         (!is_tracked).then_some(masked)
+    }
+
+    pub fn format_of(&self, path: &TreePath) -> Option<Format> {
+        match &self.settings {
+            Some(settings) => settings.get(&self.layout.real(path)).copied(),
+            None => format_of(path),
+        }
     }
 
     pub fn of_tree(self: &Arc<Self>, tree: usize) -> Arc<dyn Mask> {
@@ -154,7 +172,7 @@ impl Masker {
 
 impl Mask for Masker {
     fn covers(&self, path: &TreePath) -> bool {
-        format_of(path).is_some()
+        self.format_of(path).is_some()
     }
 
     fn mask(&self, path: &TreePath, content: &[u8]) -> Option<Vec<u8>> {
@@ -181,7 +199,10 @@ pub(crate) fn format_of(path: &TreePath) -> Option<Format> {
 
 /// Whether `tree` has a `.env` file at `path` with placeholders in it.
 pub(crate) fn is_masked(tree: &View, path: &TreePath) -> bool {
+    Format::of_name(path.name()).is_some() && has_placeholder(tree, path)
+}
+
+pub(crate) fn has_placeholder(tree: &View, path: &TreePath) -> bool {
     let read = || tree.descend(&path.parent())?.read(path.name(), MAX_TEXT);
-    Format::of_name(path.name()).is_some()
-        && read().is_ok_and(|text| text.is_some_and(|text| kule_mask::has_placeholder(&text)))
+    read().is_ok_and(|text| text.is_some_and(|text| kule_mask::has_placeholder(&text)))
 }

@@ -101,7 +101,7 @@ impl Held<'_> {
 }
 
 /// Reverses changes in the copy. Where it holds something else, that is ignored, and stays.
-fn put_back(pen: &Pen<'_>, changes: Vec<Change>) -> Result<()> {
+pub(crate) fn put_back(pen: &Pen<'_>, changes: Vec<Change>) -> Result<()> {
     let edit = |mut change: Change| {
         change.before.take_if(|node| matches!(node, Node::Special { .. }));
         Edit::from(change).reversed()
@@ -110,7 +110,7 @@ fn put_back(pen: &Pen<'_>, changes: Vec<Change>) -> Result<()> {
 }
 
 /// In path order.
-fn to_roll_back(look: &Look, paths: &[TreePath]) -> Vec<Change> {
+pub(crate) fn to_roll_back(look: &Look, paths: &[TreePath]) -> Vec<Change> {
     let is_named =
         |path: &TreePath| paths.is_empty() || paths.iter().any(|top| path.starts_with(top));
     let named = find_moves(look.meaning.files.clone()).into_iter().filter(|difference| {

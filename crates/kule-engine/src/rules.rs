@@ -22,6 +22,10 @@ pub enum Allowance {
     Reveal {
         reveal: String,
     },
+    /// Tasks may read this real path.
+    Read {
+        read: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -165,6 +169,7 @@ impl std::fmt::Display for Allowance {
                 write!(out, "{} host {target}{also}", if *allow { "allow" } else { "deny" })
             }
             Self::Path { glob } => write!(out, "allow path {}", escape(glob)),
+            Self::Read { read } => write!(out, "read {}", escape(read)),
             Self::Reveal { reveal } => write!(out, "reveal {}", escape(reveal)),
         }
     }

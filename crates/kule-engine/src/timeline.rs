@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Connection, Engine, Result, Task};
+use crate::{Connection, Engine, Exceeded, Result, Task};
 
 /// Its strings may come from the task: escape them before showing them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -10,10 +10,12 @@ use crate::{Connection, Engine, Result, Task};
 pub enum Happening {
     Created { from: Option<String> },
     Started { command: String },
-    Ended { code: u8 },
+    Ended { code: u8, exceeded: Option<Exceeded> },
     Connection(Connection),
     Step { number: u32, label: String, files: usize },
     Commit { id: String, files: usize, branch: Option<String> },
+    HomeApply { id: String, files: usize },
+    HomeDiscard { files: usize },
     Undo { id: String },
     Redo { id: String },
     Sync { files: usize },

@@ -1,7 +1,8 @@
 //! Which folder a command is about.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
+use kule_sandbox::without_dots;
 use kule_tree::TreePath;
 
 use crate::{Engine, Error, Result, shown};
@@ -101,12 +102,20 @@ impl Place {
     }
 
     pub fn absolute(&self, typed: &Path) -> PathBuf {
-        plain(&self.current.join(typed))
+        without_dots(&self.current.join(typed))
+    }
+
+    /// A path that the user typed for something outside the workspace. A shell leaves the `~` in `--read=~/x` alone.
+    pub fn outside(&self, typed: &Path) -> PathBuf {
+        match typed.strip_prefix("~").ok().zip(std::env::home_dir()) {
+            Some((rest, home)) => home.join(rest),
+            None => self.current.join(typed),
+        }
     }
 
     /// A path that the user typed, as a path in `workspace`. It need not exist, and no link in the workspace is followed.
     pub fn path_in(&self, workspace: &Path, typed: &Path) -> Result<TreePath> {
-        let path = plain(&self.within(workspace).join(typed));
+        let path = without_dots(&self.within(workspace).join(typed));
         // The workspace itself may have been reached through a link.
         let is_top =
             |top: &&Path| *top == workspace || top.canonicalize().is_ok_and(|top| top == workspace);
@@ -121,17 +130,4 @@ impl Place {
                 )
             })
     }
-}
-
-/// Takes out each `..` without looking at the disk.
-fn plain(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            plain.pop();
-        } else {
-            plain.push(part);
-        }
-    }
-    plain
 }

@@ -1,11 +1,11 @@
 //! What git has staged for a file of the workspace.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 
 use bstr::ByteSlice;
 use gix::index::State;
 use kule_tree::{TreePath, View};
+use parking_lot::Mutex;
 
 use crate::layout::common_dir;
 use crate::{Id, Layout, Objects, index};
@@ -22,7 +22,7 @@ impl Tracking {
         };
         let (checkout, top) = path.ancestors().chain([TreePath::root()]).find_map(checkout)?;
         let common = common_dir(&checkout);
-        let mut indexes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut indexes = self.0.lock();
         let index = indexes
             .entry(checkout)
             .or_insert_with_key(|checkout| index::read(&tree.descend(checkout).ok()?, None).ok());

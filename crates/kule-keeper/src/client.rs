@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use kule_sandbox::{Channel, Order, Plan, Report, Site, borrow_all};
 
 use crate::protocol::{Answer, KeeperError, Request};
-use crate::{HostRule, Network, Notice, Port, Question, SERVE};
+use crate::{HostRule, Network, Notice, Port, Question, SERVE, Service, Trouble};
 
 pub struct Keeper {
     /// Holds the keeper's socket and locks.
@@ -49,6 +49,16 @@ impl Keeper {
         let fds = [vec![theirs.as_fd()], borrow_all(streams)].concat();
         let (keeper, _) = self.ask(&Request::Run(Box::new(plan), network.map(Box::new)), &fds)?;
         Ok(Run { control, keeper })
+    }
+
+    /// Starts those that are not running. The keeper holds `lock` for as long as any does.
+    pub fn start_services(
+        &self,
+        services: Vec<Service>,
+        network: Network,
+        lock: BorrowedFd<'_>,
+    ) -> Result<Starting, KeeperError> {
+        Ok(Starting(self.ask(&Request::Services(services, network.into()), &[lock])?.0))
     }
 
     pub fn edit(&self) -> Result<Editing, KeeperError> {
@@ -145,6 +155,16 @@ impl LiveKeeper {
     fn ask<T: serde::de::DeserializeOwned>(self, request: &Request) -> Answer<T> {
         let answer = self.0.send(request, &[]).and_then(|()| self.0.receive());
         answer.ok().flatten().map_or_else(|| Err(KeeperError::not_live()), |(answer, _)| answer)
+    }
+}
+
+/// Keeps the keeper, and so its services, until it is dropped.
+pub struct Starting(Channel);
+
+impl Starting {
+    /// Waits until each service is ready or has failed.
+    pub fn wait(&self) -> Vec<Trouble> {
+        self.0.receive().ok().flatten().map(|(troubles, _)| troubles).unwrap_or_default()
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use kule_policy::{Connection, HostName, Judgement, Policy, PolicyError, Verdict};
 use kule_proxy::{Answer, Judge, Record, checks};
+use parking_lot::Mutex;
 
-use crate::server::{Shared, locked};
+use crate::server::Shared;
 use crate::{HostRule, Network, Notice};
 
 #[derive(Clone)]
@@ -68,6 +69,7 @@ impl HostRule {
 
 pub(crate) struct RunJudge {
     pub network: Network,
+    pub is_service: bool,
     pub shared: Arc<Shared>,
     /// `None` says that there will be no more.
     pub notices: Sender<Option<Notice>>,
@@ -92,7 +94,7 @@ impl RunJudge {
 
     /// The ports that rules and registries name for the hosts that `is_wanted` picks.
     pub fn named_ports(&self, is_wanted: impl Fn(&HostName) -> bool) -> Vec<(HostName, u16)> {
-        let remembered = locked(&self.shared.remembered);
+        let remembered = self.shared.remembered.lock();
         let rules = remembered
             .iter()
             .chain(&self.network.allowed)
@@ -104,7 +106,7 @@ impl RunJudge {
     }
 
     fn rule(&self, host: &HostName, port: u16) -> Ruling {
-        let (mut known, answers) = (locked(&self.rulings), locked(&self.shared.remembered));
+        let (mut known, answers) = (self.rulings.lock(), self.shared.remembered.lock());
         if known.answers != *answers || known.by_target.len() >= MAX_RULINGS {
             *known = Rulings { answers: answers.clone(), by_target: HashMap::new() };
         }

@@ -5,6 +5,7 @@
 //! child, the holder, lives in the task's namespaces.
 
 mod client;
+mod host_services;
 mod judge;
 mod protocol;
 mod publish;
@@ -14,10 +15,12 @@ mod services;
 mod session;
 mod wiring;
 
-pub use client::{Editing, Keeper, LiveKeeper, Run};
+pub use client::{Editing, Keeper, LiveKeeper, Run, Starting};
 pub use judge::Ruling;
 pub use kule_proxy::{Key, Outcome, Record, Secret, Upstream, checks};
-pub use protocol::{HostRule, KeeperError, Network, Notice, Port, Question, Registry};
+pub use protocol::{
+    HostRule, KeeperError, Network, Notice, Port, Question, Registry, Service, Trouble,
+};
 pub use server::serve;
 
 /// The argument with which this program must call [`serve`], before it does anything else.

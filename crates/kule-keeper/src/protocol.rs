@@ -12,6 +12,8 @@ pub(crate) enum Request {
     /// Comes with the run's channel and its passed streams. After the answer, the keeper sends
     /// notices until the client has finished sending.
     Run(Box<Plan>, Option<Box<Network>>),
+    /// Comes with a lock to hold while they run. After the answer, the keeper sends their troubles.
+    Services(Vec<Service>, Box<Network>),
     /// Comes with the pipes of a pause. The answer comes with the keeper's lock and the copy's trees.
     Edit,
     Questions,
@@ -52,6 +54,20 @@ pub struct Network {
     /// How long a connection that asks is held. With zero, it is refused at once.
     pub patience: Duration,
     pub publish: Vec<Port>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Service {
+    pub name: String,
+    pub plan: Plan,
+}
+
+/// A service that cannot be used.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Trouble {
+    pub name: String,
+    /// Such as `ended with code 1`.
+    pub what: String,
 }
 
 /// The user's answer on a host for which the policy asks.

@@ -10,7 +10,7 @@ use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
 use crate::protocol::Answer;
-use crate::server::{Shared, locked};
+use crate::server::Shared;
 use crate::{KeeperError, Port};
 
 /// Dropping the last of these for a port closes it, with its connections.
@@ -22,7 +22,7 @@ pub(crate) struct Published {
 impl Shared {
     /// A port that is published already stays where it is.
     pub fn publish(self: &Arc<Self>, wanted: Port) -> Answer<Arc<Published>> {
-        let mut published = locked(&self.published);
+        let mut published = self.published.lock();
         published.retain(|port| port.strong_count() > 0);
         let fits = |open: &Arc<Published>| {
             open.port.inside == wanted.inside

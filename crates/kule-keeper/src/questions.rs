@@ -8,7 +8,7 @@ use kule_policy::HostName;
 use kule_proxy::Answer;
 use tokio::sync::watch;
 
-use crate::server::{Shared, locked};
+use crate::server::Shared;
 use crate::{Notice, Question};
 
 const MAX_QUESTIONS: usize = 64;
@@ -52,7 +52,7 @@ fn join(
     port: u16,
     owner: Sender<Option<Notice>>,
 ) -> Option<watch::Receiver<Option<bool>>> {
-    let mut questions = locked(&shared.questions);
+    let mut questions = shared.questions.lock();
     if let Some(same) = questions
         .iter()
         .find(|waiting| (&waiting.question.host, waiting.question.port) == (&host, port))
@@ -70,7 +70,7 @@ fn join(
 impl Shared {
     /// Settles each question to which `answer` has one. Returns how many that was.
     pub fn answer(&self, answer: impl Fn(&Question) -> Option<bool>) -> usize {
-        let mut questions = locked(&self.questions);
+        let mut questions = self.questions.lock();
         let settle = |waiting: &mut Waiting| {
             answer(&waiting.question)
                 .inspect(|&allow| {
@@ -85,7 +85,7 @@ impl Shared {
 impl Drop for Place {
     fn drop(&mut self) {
         self.answer = None;
-        locked(&self.shared.questions).retain(|waiting| !waiting.answer.is_closed());
+        self.shared.questions.lock().retain(|waiting| !waiting.answer.is_closed());
     }
 }
 

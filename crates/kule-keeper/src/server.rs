@@ -6,17 +6,19 @@ use std::net::{SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::atomic::AtomicU32;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use kule_sandbox::{Channel, Holder, Site, Socket};
+use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{DumpableBehavior, Resource};
 use tokio::runtime::Runtime;
 
+use crate::host_services::HostService;
 use crate::judge::RunJudge;
 use crate::publish::Published;
 use crate::questions::Waiting;
-use crate::services::Service;
+use crate::services::Started;
 use crate::session::{self, Then};
 use crate::{HostRule, KeeperError};
 
@@ -32,7 +34,8 @@ pub(crate) struct Shared {
     pub runs: Mutex<Vec<Arc<RunJudge>>>,
     pub remembered: Mutex<Vec<HostRule>>,
     pub questions: Mutex<Vec<Waiting>>,
-    pub services: Mutex<HashMap<u16, Service>>,
+    pub host_services: Mutex<HashMap<u16, HostService>>,
+    pub services: Mutex<HashMap<String, Arc<Started>>>,
     pub published: Mutex<Vec<Weak<Published>>>,
     /// Those that stay open until the last run ends.
     pub published_for_all: Mutex<Vec<Arc<Published>>>,
@@ -63,12 +66,16 @@ pub fn serve() -> io::Result<()> {
         runs: Mutex::default(),
         remembered: Mutex::default(),
         questions: Mutex::default(),
+        host_services: Mutex::default(),
         services: Mutex::default(),
         published: Mutex::default(),
         published_for_all: Mutex::default(),
         addresses: AtomicU32::new(0),
     });
     let result = accept(&listener, &shared);
+    // A new client starts another keeper, which waits for this one to leave.
+    drop(listener);
+    shared.end_services();
     // A lookup may still be blocking one of the runtime's threads, so nothing is waited for.
     std::mem::forget(shared);
     result
@@ -109,7 +116,7 @@ fn accept(listener: &UnixListener, shared: &Arc<Shared>) -> io::Result<()> {
 
 impl Shared {
     pub(crate) fn holder(&self) -> Result<MutexGuard<'_, Holder>, KeeperError> {
-        Ok(locked(self.holder.as_ref().map_err(Clone::clone)?))
+        Ok(self.holder.as_ref().map_err(Clone::clone)?.lock())
     }
 
     pub(crate) fn socket(&self, socket: Socket) -> io::Result<OwnedFd> {
@@ -138,8 +145,4 @@ impl Shared {
             .as_ref()
             .map_err(|error| io::Error::new(error.kind(), error.to_string()))
     }
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,100 +1,131 @@
-//! Services on the host's loopback that a rule opens, at the same port on the task's.
-//!
-//! A port has one listener for all of a task's runs, so it belongs to none of them. The newest run
-//! that has it opened judges its connections.
+//! A project's services: runs that belong to the keeper, and last as long as it does.
 
-use std::net::{Ipv4Addr, Ipv6Addr};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use kule_policy::{HostName, Judgement, Verdict};
-use kule_proxy::{Judge, Proxy, Record, Upstream, clash};
-use tokio::sync::watch;
+use kule_sandbox::{Channel, Exit, Order, Report};
+use parking_lot::{Condvar, Mutex};
 
-use crate::judge::RunJudge;
-use crate::protocol::Answer;
-use crate::server::{Shared, locked};
+use crate::protocol::{Answer, Service, Trouble};
+use crate::server::Shared;
+use crate::{Network, session};
 
-/// Dropping it closes the listeners, and ends their connections.
-pub(crate) type Service = watch::Sender<()>;
+pub(crate) struct Started {
+    control: Channel,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Clone, PartialEq)]
+enum State {
+    Starting,
+    Ready,
+    /// With what went wrong, if anything did.
+    Ended(Option<String>),
+}
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Starts those that are not running. `lock` is held until they have all ended.
+pub(crate) fn serve(
+    shared: &Arc<Shared>,
+    client: &Channel,
+    services: Vec<Service>,
+    network: &Network,
+    lock: Arc<Vec<OwnedFd>>,
+) -> Answer {
+    let mut wanted = Vec::new();
+    for Service { name, plan } in services {
+        let mut all = shared.services.lock();
+        if all.get(&name).is_none_or(|old| matches!(*old.state.lock(), State::Ended(Some(_)))) {
+            all.insert(name.clone(), start(shared, plan, network.clone(), lock.clone())?);
+        }
+        wanted.extend(all.get(&name).cloned().map(|started| (name, started)));
+    }
+    drop(lock);
+    client.send(&Answer::Ok(()), &[])?;
+    let deadline = Instant::now() + PATIENCE;
+    let trouble = |(name, service): (String, Arc<Started>)| {
+        let mut state = service.state.lock();
+        service.changed.wait_while_until(&mut state, |state| *state == State::Starting, deadline);
+        let what = match state.clone() {
+            State::Starting => {
+                // Later runs do not wait for it again.
+                *state = State::Ready;
+                format!("is not ready after {} seconds", PATIENCE.as_secs())
+            }
+            State::Ended(Some(what)) => what,
+            State::Ready | State::Ended(None) => return None,
+        };
+        Some(Trouble { name, what })
+    };
+    client.send(&wanted.into_iter().filter_map(trouble).collect::<Vec<_>>(), &[])?;
+    // The keeper stays until the client's own run has started.
+    let _ = client.receive::<()>();
+    Ok(())
+}
+
+fn start(
+    shared: &Arc<Shared>,
+    plan: kule_sandbox::Plan,
+    network: Network,
+    lock: Arc<Vec<OwnedFd>>,
+) -> Answer<Arc<Started>> {
+    let ((control, theirs), (end, ended)) =
+        (Channel::pair()?, tokio::sync::oneshot::channel::<()>());
+    let fds = vec![theirs.as_fd().try_clone_to_owned()?];
+    let run = session::open(shared, plan, network, fds, true, async { drop(ended.await) })?;
+    let service =
+        Arc::new(Started { control, state: Mutex::new(State::Starting), changed: Condvar::new() });
+    let (watched, shared) = (service.clone(), shared.clone());
+    std::thread::Builder::new().spawn(move || {
+        let trouble = watched.follow();
+        drop((end, lock));
+        watched.set(State::Ended(trouble));
+    })?;
+    // Its connections and questions go to whoever is at work in the task.
+    std::thread::Builder::new().spawn(move || {
+        for notice in run.notices() {
+            shared.runs.lock().iter().rfind(|run| !run.is_service).inspect(|run| run.tell(notice));
+        }
+    })?;
+    Ok(service)
+}
+
+impl Started {
+    /// Waits for its end, and says what went wrong.
+    fn follow(&self) -> Option<String> {
+        loop {
+            return match self.control.receive().ok().flatten().map(|(report, _)| report) {
+                Some(Report::Ready) => {
+                    self.set(State::Ready);
+                    continue;
+                }
+                Some(Report::Ended(Exit::Code(0))) => None,
+                Some(Report::Ended(exit)) => Some(format!("ended with code {}", exit.code())),
+                Some(Report::Failed(error)) => Some(format!("did not start: {error}")),
+                Some(Report::NotStarted(_)) | None => Some("did not start".into()),
+                Some(_) => continue,
+            };
+        }
+    }
+
+    fn set(&self, state: State) {
+        *self.state.lock() = state;
+        self.changed.notify_all();
+    }
+}
 
 impl Shared {
-    /// Opens the services that live runs have rules for, and closes the rest.
-    pub fn tend_services(self: &Arc<Self>) {
-        let runs = locked(&self.runs).clone();
-        let wanted: Vec<_> = runs
-            .iter()
-            .flat_map(|run| {
-                run.named_ports(HostName::is_loopback).into_iter().map(move |named| (named, run))
-            })
-            .collect();
-        let mut services = locked(&self.services);
-        services.retain(|port, _| wanted.iter().any(|((_, wanted), _)| wanted == port));
-        for ((host, port), run) in wanted {
-            if let std::collections::hash_map::Entry::Vacant(free) = services.entry(port) {
-                let service = free.insert(watch::channel(()).0);
-                if let Err(error) = self.open_service(&host, port, service) {
-                    run.record(clash(&host, port, &error));
-                }
-            }
+    /// Gives each service its few seconds to shut down.
+    pub fn end_services(&self) {
+        let all = std::mem::take(&mut *self.services.lock());
+        all.values().for_each(|service| drop(service.control.send(&Order::ShutDown, &[])));
+        let deadline = Instant::now() + Duration::from_secs(10);
+        for service in all.values() {
+            let is_live = |state: &mut State| !matches!(state, State::Ended(_));
+            service.changed.wait_while_until(&mut service.state.lock(), is_live, deadline);
         }
-    }
-
-    fn open_service(
-        self: &Arc<Self>,
-        host: &HostName,
-        port: u16,
-        service: &Service,
-    ) -> std::io::Result<()> {
-        let listeners = [self.listen((Ipv4Addr::LOCALHOST, port).into())?]
-            .into_iter()
-            .chain(self.listen((Ipv6Addr::LOCALHOST, port).into()));
-        for listener in listeners {
-            let judge = Arc::new(ServiceJudge { shared: self.clone(), port });
-            let proxy: Answer<Proxy> =
-                Proxy::new(Vec::new(), Upstream::default(), judge).map_err(Into::into);
-            let (proxy, mut closed) = (
-                proxy.map_err(std::io::Error::other)?.only_to(host.clone(), port),
-                service.subscribe(),
-            );
-            self.runtime()?
-                .spawn(proxy.serve(listener, async move { drop(closed.changed().await) }));
-        }
-        Ok(())
-    }
-}
-
-struct ServiceJudge {
-    shared: Arc<Shared>,
-    port: u16,
-}
-
-impl ServiceJudge {
-    fn run(&self) -> Option<Arc<RunJudge>> {
-        let runs = locked(&self.shared.runs).clone();
-        runs.into_iter().rfind(|run| {
-            run.named_ports(HostName::is_loopback).iter().any(|(_, port)| *port == self.port)
-        })
-    }
-}
-
-impl Judge for ServiceJudge {
-    fn judge(&self, host: &HostName, port: u16) -> Judgement {
-        self.run().map_or(Judgement { verdict: Verdict::Ask, rules: Vec::new() }, |run| {
-            run.judge(host, port)
-        })
-    }
-
-    fn allows_private(&self, host: &HostName, port: u16) -> bool {
-        self.run().is_some_and(|run| run.allows_private(host, port))
-    }
-
-    fn holds_to_downloads(&self, host: &HostName, port: u16) -> bool {
-        self.run().is_none_or(|run| run.holds_to_downloads(host, port))
-    }
-
-    fn record(&self, record: Record) {
-        self.run()
-            .or_else(|| locked(&self.shared.runs).last().cloned())
-            .inspect(|run| run.record(record));
     }
 }

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use crate::judge::RunJudge;
 use crate::protocol::{Answer, KeeperError, Request};
-use crate::server::{Shared, locked};
-use crate::{HostRule, Network, Notice, Port, Question, wiring};
+use crate::publish::Published;
+use crate::server::Shared;
+use crate::{HostRule, Network, Notice, Port, Question, services, wiring};
 
 /// What the keeper does when a client has been served.
 #[derive(Clone, Copy)]
@@ -30,10 +31,15 @@ pub(crate) fn serve(shared: &Arc<Shared>, client: &Channel) -> Then {
         Ok(Some((Request::Run(plan, None), fds))) => {
             start(shared, *plan, fds).and_then(|()| hold(client, &[]))
         }
+        Ok(Some((Request::Services(wanted, network), lock))) => {
+            services::serve(shared, client, wanted, &network, lock.into())
+        }
         Ok(Some((Request::Edit, pipes))) => edit(shared, client, pipes),
         Ok(Some((Request::Questions, _))) => reply(
             client,
-            locked(&shared.questions)
+            shared
+                .questions
+                .lock()
                 .iter()
                 .map(|waiting| waiting.question.clone())
                 .collect::<Vec<_>>(),
@@ -72,19 +78,50 @@ fn start(shared: &Shared, plan: Plan, fds: Vec<OwnedFd>) -> Answer {
 fn run(
     shared: &Arc<Shared>,
     client: &Channel,
+    plan: Plan,
+    network: Network,
+    fds: Vec<OwnedFd>,
+) -> Answer {
+    let finished = Channel::from(client.as_fd().try_clone_to_owned()?);
+    let stop = async { drop(tokio::task::spawn_blocking(move || finished.receive::<()>()).await) };
+    let run = open(shared, plan, network, fds, false, stop)?;
+    reply(client, ())?;
+    run.notices().for_each(|notice| drop(client.send(&notice, &[])));
+    Ok(())
+}
+
+/// A run whose network is being served.
+pub(crate) struct Opened {
+    notices: mpsc::Receiver<Option<Notice>>,
+    _held: (Live, Vec<Arc<Published>>),
+}
+
+impl Opened {
+    /// They end when the network has closed.
+    pub fn notices(&self) -> impl Iterator<Item = Notice> {
+        self.notices.iter().map_while(|notice| notice)
+    }
+}
+
+/// Starts a run, and serves its network until `stop`.
+pub(crate) fn open(
+    shared: &Arc<Shared>,
     mut plan: Plan,
     mut network: Network,
     fds: Vec<OwnedFd>,
-) -> Answer {
+    is_service: bool,
+    stop: impl Future<Output = ()> + Send + 'static,
+) -> Answer<Opened> {
     drop(shared.holder()?);
     let published =
         network.publish.iter().map(|&port| shared.publish(port)).collect::<Answer<Vec<_>>>()?;
     let (keys, upstream) =
         (std::mem::take(&mut network.keys), std::mem::take(&mut network.upstream));
-    *locked(&shared.remembered) = std::mem::take(&mut network.remembered);
+    *shared.remembered.lock() = std::mem::take(&mut network.remembered);
     let (sender, notices) = mpsc::channel();
     let judge = Arc::new(RunJudge {
         network,
+        is_service,
         shared: shared.clone(),
         notices: sender,
         policy: OnceLock::new(),
@@ -100,22 +137,15 @@ fn run(
     };
     let proxy = Proxy::new(keys, upstream, judge.clone())?.with_stub(stub);
     wiring::wire(&mut plan, listener.local_addr()?, name_server, proxy.trusted()?);
-    let _live = Live::new(&judge);
+    let live = Live::new(&judge);
     start(shared, plan, fds)?;
 
-    let (finished, last) =
-        (Channel::from(client.as_fd().try_clone_to_owned()?), judge.notices.clone());
+    let last = judge.notices.clone();
     shared.runtime()?.spawn(async move {
-        let stop =
-            async { drop(tokio::task::spawn_blocking(move || finished.receive::<()>()).await) };
         proxy.serve(listener, stop).await;
         let _ = last.send(None);
     });
-    reply(client, ())?;
-    while let Ok(Some(notice)) = notices.recv() {
-        let _ = client.send(&notice, &[]);
-    }
-    Ok(())
+    Ok(Opened { notices, _held: (live, published) })
 }
 
 /// A run's place among the task's live ones.
@@ -123,8 +153,8 @@ struct Live(Arc<RunJudge>);
 
 impl Live {
     fn new(judge: &Arc<RunJudge>) -> Self {
-        locked(&judge.shared.runs).push(judge.clone());
-        judge.shared.tend_services();
+        judge.shared.runs.lock().push(judge.clone());
+        judge.shared.tend_host_services();
         Self(judge.clone())
     }
 }
@@ -132,13 +162,13 @@ impl Live {
 impl Drop for Live {
     fn drop(&mut self) {
         let shared = &self.0.shared;
-        let mut runs = locked(&shared.runs);
+        let mut runs = shared.runs.lock();
         runs.retain(|run| !Arc::ptr_eq(run, &self.0));
-        if runs.is_empty() {
-            locked(&shared.published_for_all).clear();
+        if runs.iter().all(|run| run.is_service) {
+            shared.published_for_all.lock().clear();
         }
         drop(runs);
-        shared.tend_services();
+        shared.tend_host_services();
     }
 }
 
@@ -158,7 +188,7 @@ impl Loopback for Shared {
 }
 
 fn remember(shared: &Arc<Shared>, rules: Vec<HostRule>) {
-    let known = std::mem::replace(&mut *locked(&shared.remembered), rules.clone());
+    let known = std::mem::replace(&mut *shared.remembered.lock(), rules.clone());
     // An older rule has had its say: a question in spite of it is the workspace's, which no rule lifts.
     let answer = |Question { host, port, .. }: &Question| {
         rules
@@ -167,14 +197,14 @@ fn remember(shared: &Arc<Shared>, rules: Vec<HostRule>) {
             .map(|rule| rule.allow)
     };
     shared.answer(answer);
-    shared.tend_services();
+    shared.tend_host_services();
 }
 
 fn publish(shared: &Arc<Shared>, port: Port) -> Answer<Port> {
-    let runs = locked(&shared.runs);
-    runs.first().ok_or_else(KeeperError::not_live)?;
+    let runs = shared.runs.lock();
+    runs.iter().find(|run| !run.is_service).ok_or_else(KeeperError::not_live)?;
     let published = shared.publish(port)?;
-    locked(&shared.published_for_all).push(published.clone());
+    shared.published_for_all.lock().push(published.clone());
     Ok(published.port)
 }
 

@@ -4,6 +4,7 @@
 //! text stays the same when only a secret changes.
 
 mod secret;
+mod settings;
 mod slots;
 
 use std::ops::Range;
@@ -19,6 +20,10 @@ pub enum Format {
     /// Such as `.env.example`, whose values are made up unless they look real.
     EnvExample,
     GitConfig,
+    /// A settings file of the user's home.
+    Settings,
+    /// One of those that a shell runs.
+    Shell,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -61,6 +66,19 @@ impl Format {
                 .any(|part| matches!(part, b"example" | b"sample" | b"template" | b"dist"))
         };
         is_env.then(|| if is_example() { Self::EnvExample } else { Self::Env })
+    }
+
+    /// The format of a settings file of the user's home.
+    pub fn of_setting(name: &[u8]) -> Self {
+        let is_shells = [".profile", ".bash", ".zsh", ".zprofile", "activate", "postactivate"]
+            .iter()
+            .any(|start| name.starts_with(start.as_bytes()))
+            || [".sh", ".bash", ".zsh", ".fish"].iter().any(|end| name.ends_with(end.as_bytes()));
+        if is_shells { Self::Shell } else { Self::Settings }
+    }
+
+    fn is_of_home(self) -> bool {
+        matches!(self, Self::Settings | Self::Shell)
     }
 }
 
@@ -113,7 +131,11 @@ pub fn mask(format: Format, real: &[u8], revealed: &[String]) -> Masked {
         });
         edits.push((secret, placeholder.into_bytes()));
     }
-    Masked { text: spliced(real, edits), secrets }
+    let text = spliced(real, edits);
+    Masked {
+        text: if format.is_of_home() { settings::switch_off(format, &text) } else { text },
+        secrets,
+    }
 }
 
 /// Puts `secrets` back in an edited masked text, each only as the value of its own key and with its own host.
@@ -131,6 +153,8 @@ pub fn unmask(format: Format, edited: &[u8], secrets: &[Found]) -> Result<Vec<u8
             Ok(edited.into())
         };
     }
+    let switched_on = format.is_of_home().then(|| settings::switch_on(format, edited));
+    let edited = switched_on.as_deref().unwrap_or(edited);
     let (mut edits, mut restored, mut misplaced) = (Vec::new(), Vec::new(), Vec::new());
     for slot in slots::find(format, edited)
         .into_iter()
@@ -163,7 +187,7 @@ pub fn dropped_keys(format: Format, before: &[u8], after: &[u8]) -> Vec<String> 
     let keys = |text: &[u8]| {
         slots::find(format, text)
             .into_iter()
-            .filter(|slot| has_placeholder(&text[slot.value.clone()]))
+            .filter(|slot| text[slot.value.clone()].contains_str(format!("{PREFIX}{}", slot.key)))
             .map(|slot| slot.key)
             .collect::<std::collections::BTreeSet<_>>()
     };

@@ -101,6 +101,14 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
     if crate::has_placeholder(value) || is_reference(value) {
         return None;
     }
+    if format.is_of_home() {
+        if is_plain_in_settings(value) {
+            return None;
+        }
+        if key != NO_KEY {
+            return is_secret_value(value, true).then(whole);
+        }
+    }
     let login = address(value).and_then(|address| {
         Some(Part { secret: login_secret(value, address.clone(), format)?, address: Some(address) })
     });
@@ -112,8 +120,9 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
                 .filter(|_| !value.is_empty())
         });
     }
-    let login = login
-        .filter(|login| format == Format::Env || has_secret_shape(&value[login.secret.clone()]));
+    let login = login.filter(|login| {
+        format != Format::EnvExample || has_secret_shape(&value[login.secret.clone()])
+    });
     let beside_login = login
         .as_ref()
         .and_then(|login| login.address.as_ref())
@@ -156,7 +165,9 @@ fn login_secret(value: &[u8], address: Range<usize>, format: Format) -> Option<R
     let (name, password) =
         value[start..end].split_once_str(":").unwrap_or((&value[start..end], b""));
     if has_secret_shape(name)
-        || (format == Format::GitConfig && name.len() >= 20 && value[address].starts_with(b"http"))
+        || (!matches!(format, Format::Env | Format::EnvExample)
+            && name.len() >= 20
+            && value[address].starts_with(b"http"))
     {
         return Some(start..end);
     }
@@ -199,19 +210,43 @@ fn is_public(key: &str) -> bool {
 
 fn has_secret_name(key: &str, value: &[u8]) -> bool {
     let words = name_words(key);
-    let is_password =
-        words.iter().any(|word| PASSWORDS.contains(&&**word) || word.ends_with("PASSWORD"));
-    let is_secret = words.iter().any(|word| {
+    names_a_secret(&words) && !is_public(key) && is_secret_value(value, names_a_password(&words))
+}
+
+/// Whether a key of any program's settings says that its value is secret.
+pub(crate) fn is_secret_name(key: &str) -> bool {
+    // Editors and shells bind keys.
+    let is_ordinary = ["key", "keys", "private", "PWD"].contains(&key);
+    ["extraheader", "smtppass"].iter().any(|known| key.eq_ignore_ascii_case(known))
+        || (!is_ordinary && has_secret_name(key, b"a value"))
+}
+
+fn names_a_password(words: &[String]) -> bool {
+    words.iter().any(|word| PASSWORDS.contains(&&**word) || word.ends_with("PASSWORD"))
+}
+
+fn names_a_secret(words: &[String]) -> bool {
+    let is_secret = |word: &String| {
         SECRET_WORDS.contains(&&**word) || word.contains("SECRET") || word.ends_with("TOKEN")
-    });
+    };
+    (names_a_password(words) || words.iter().any(is_secret))
+        && !words.last().is_some_and(|last| SETTINGS.contains(&&**last))
+}
+
+fn is_secret_value(value: &[u8], is_password: bool) -> bool {
     let is_small_number = value.len() <= 6
         && value.iter().all(u8::is_ascii_digit)
         && (!is_password || value.len() < 4);
-    (is_password || is_secret)
-        && !words.last().is_some_and(|last| SETTINGS.contains(&&**last))
-        && !(is_public(key)
-            || is_small_number
-            || PLAIN_VALUES.iter().any(|plain| value.eq_ignore_ascii_case(plain.as_bytes())))
+    !is_small_number
+        && !PLAIN_VALUES.iter().any(|plain| value.eq_ignore_ascii_case(plain.as_bytes()))
+}
+
+/// A path in a store that names things by their hash, or what a shell or a tool fills in.
+fn is_plain_in_settings(value: &[u8]) -> bool {
+    let is_filled_in = matches!(value, [b'$', b'(' | b'{', ..] | [b'$', b'0'..=b'9'] | [b'`', ..])
+        || value.starts_with(b"$HOME/");
+    ["/nix/store/", "/gnu/store/"].iter().any(|store| value.contains_str(store))
+        || (is_filled_in && !has_secret_shape(value))
 }
 
 /// Such as `Server=db;Password=x`, or `?api_key=x`.

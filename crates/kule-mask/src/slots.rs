@@ -21,6 +21,9 @@ const BOM: &[u8] = b"\xef\xbb\xbf";
 
 /// In order, with no overlap.
 pub(crate) fn find(format: Format, text: &[u8]) -> Vec<Slot> {
+    if format.is_of_home() {
+        return crate::settings::find(format, text);
+    }
     let (mut slots, mut at) = (Vec::new(), if text.starts_with(BOM) { BOM.len() } else { 0 });
     while at < text.len() {
         if let Some(slot) = assignment(format, text, at) {
@@ -124,6 +127,6 @@ fn words(text: &[u8], line: Range<usize>) -> impl Iterator<Item = Slot> {
     })
 }
 
-fn line_end(text: &[u8], from: usize) -> usize {
+pub(crate) fn line_end(text: &[u8], from: usize) -> usize {
     text[from..].find_byteset(b"\r\n").map_or(text.len(), |length| from + length)
 }

@@ -2,7 +2,8 @@
 //! for each, and to the default rules nearly every `.c` file in a tree looks the same.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{PoisonError, RwLock};
+
+use parking_lot::RwLock;
 
 use crate::facts::{Facts, Value};
 use crate::probe::{Pattern, Probe, Test};
@@ -39,11 +40,11 @@ impl Memo {
         judge: impl FnOnce() -> Result<Judgement, PolicyError>,
     ) -> Result<Judgement, PolicyError> {
         let key = self.key(facts);
-        if let Some(known) = self.known.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+        if let Some(known) = self.known.read().get(&key) {
             return Ok(known.clone());
         }
         let judgement = judge()?;
-        let mut known = self.known.write().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known.write();
         if known.len() >= MAX_ENTRIES {
             known.clear();
         }

@@ -1,9 +1,10 @@
 //! Where each connection is judged, and from where it is recorded.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use kule_policy::{REMEMBERED, Verdict};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -117,7 +118,7 @@ fn unconnected(target: &Target, rule: String) -> Record {
 
 impl Passage {
     fn record_mut(&mut self) -> &mut Record {
-        self.record.get_mut().unwrap_or_else(PoisonError::into_inner)
+        self.record.get_mut()
     }
 
     /// `why` gets the target, and the rules that judged it.
@@ -129,7 +130,7 @@ impl Passage {
     }
 
     pub fn connected(&self) {
-        let mut record = self.record.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut record = self.record.lock();
         // One refused request is news, whatever else the connection carries.
         if record.outcome != Outcome::Refused {
             (record.outcome, record.detail) = (Outcome::Passed, None);
@@ -137,7 +138,7 @@ impl Passage {
     }
 
     pub fn note(&self, refusal: &Refusal) {
-        refusal.note_in(&mut self.record.lock().unwrap_or_else(PoisonError::into_inner));
+        refusal.note_in(&mut self.record.lock());
     }
 }
 

@@ -7,12 +7,13 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
 use kule_policy::{HostName, Judgement, Verdict};
 use kule_proxy::{Judge, Proxy, Record, Upstream};
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{Host, Installed};
@@ -57,7 +58,7 @@ impl Installed {
             is_whole = child.wait().is_ok_and(|status| status.success());
         }));
         runtime.shutdown_background();
-        let hosts = watcher.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let hosts = watcher.0.lock().clone();
         Ok(Learned { hosts, is_whole })
     }
 
@@ -105,7 +106,7 @@ fn lend_cargo_settings(from: &Path, to: &Path) -> io::Result<()> {
 
 impl Judge for Watcher {
     fn judge(&self, host: &HostName, port: u16) -> Judgement {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert((host.clone(), port));
+        self.0.lock().insert((host.clone(), port));
         Judgement { verdict: Verdict::Pass, rules: Vec::new() }
     }
 

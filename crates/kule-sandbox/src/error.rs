@@ -21,6 +21,7 @@ pub enum Part {
     Privileges,
     Landlock,
     Seccomp,
+    Limits,
     Process,
 }
 
@@ -35,6 +36,7 @@ impl Part {
             Self::Privileges => "the sandbox's reduced privileges",
             Self::Landlock => "Landlock",
             Self::Seccomp => "the seccomp filter",
+            Self::Limits => "the run's limits",
             Self::Process => "the sandbox's processes",
         }
     }
@@ -44,9 +46,7 @@ impl SetupError {
     pub fn hint(&self) -> &'static str {
         match self.part {
             Part::Namespaces | Part::Network | Part::View | Part::Privileges => {
-                "Kule needs unprivileged user namespaces that may mount. Check the sysctls user.max_user_namespaces and \
-                 kernel.apparmor_restrict_unprivileged_userns; a container needs its seccomp, AppArmor and \
-                 systempaths options set to unconfined"
+                "Kule needs unprivileged user namespaces that may mount; `kule doctor` gives the fix for this machine"
             }
             Part::Copy => {
                 "keep Kule's home on a local disk that overlayfs can write to, such as ext4, XFS or Btrfs; KULE_HOME moves it"
@@ -57,7 +57,7 @@ impl SetupError {
             Part::Seccomp => {
                 "Kule needs Linux 5.19 or later, outside any container that intercepts system calls with a seccomp listener"
             }
-            Part::Terminal | Part::Process => {
+            Part::Terminal | Part::Limits | Part::Process => {
                 "check the limits on processes, open files and memory (`ulimit -a`), then try again"
             }
         }

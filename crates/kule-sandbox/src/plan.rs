@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::ops::Deref;
 use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,44 @@ pub struct Plan {
     pub own_network: bool,
     pub umask: u32,
     pub open_files: Option<u64>,
+    /// Let the command make user namespaces, for a sandbox of its own.
+    pub nested: bool,
+    /// Report the paths that it asks for in vain. This slows each call that names one.
+    pub explain: bool,
+    pub limits: Limits,
+    pub role: Role,
+}
+
+/// Past one of these, the run ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    pub time: Option<Duration>,
+    pub memory: Option<u64>,
+    /// Each thread counts as one.
+    pub processes: u64,
+    /// A [`Cgroup`](crate::Cgroup) for the command to start in.
+    pub cgroup: Option<AbsPath>,
+}
+
+impl Limits {
+    /// Far above any build or browser test, and far below what a machine can have.
+    pub const PROCESSES: u64 = 4096;
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { time: None, memory: None, processes: Self::PROCESSES, cgroup: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Role {
+    /// What it leaves running ends with it.
+    Command,
+    /// It is ready when it listens and has gone quiet.
+    Service,
+    /// It is ready when its command succeeds, and leaves it running.
+    ServiceThatTells,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +73,14 @@ pub enum Source {
     Copy(usize),
     Writable(AbsPath),
     ReadOnly(AbsPath),
+    /// A real folder under an overlay that all the task's runs share, and that `store` keeps the
+    /// writes to. Where no overlay can be mounted on it, `otherwise` shows.
+    Layered {
+        real: AbsPath,
+        store: AbsPath,
+        is_writable: bool,
+        otherwise: Box<Source>,
+    },
     /// An empty folder in memory that ends with the run.
     Fresh,
     /// Covers what a mount above it shows.
@@ -100,7 +147,7 @@ impl Identity {
 }
 
 /// An absolute path with no `..` in it.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AbsPath(OsString);
 
 impl AbsPath {
@@ -157,4 +204,17 @@ impl Mount {
     pub fn read_only(path: AbsPath) -> Self {
         Self { at: path.clone(), source: Source::ReadOnly(path) }
     }
+}
+
+/// Takes out each `..` without looking at the disk.
+pub fn without_dots(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
+    plain
 }

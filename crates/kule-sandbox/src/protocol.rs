@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::SetupError;
+use crate::{AbsPath, SetupError};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Order {
@@ -10,6 +10,8 @@ pub enum Order {
     Go,
     /// Signal the command's process group.
     Signal(i32),
+    /// Ask a service to end, and end it if it has not a few seconds later.
+    ShutDown,
     /// End everything in the run.
     Kill,
 }
@@ -24,6 +26,12 @@ pub enum Report {
     NotStarted(i32),
     /// The command was suspended.
     Stopped,
+    /// The service has finished starting.
+    Ready,
+    /// The run has passed a limit, and is being ended.
+    Exceeded(Exceeded),
+    /// What a traced run asked for in vain. It comes just before the last report.
+    Wanted(Vec<Wanted>),
     /// The command has ended, and so has all that it started.
     Ended(Exit),
 }
@@ -32,6 +40,24 @@ pub enum Report {
 pub enum Exit {
     Code(u8),
     Signal(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exceeded {
+    Time,
+    Memory,
+    Processes,
+    Disk,
+    /// The disk that holds the task is nearly full.
+    SpareDisk,
+}
+
+/// A path that is not in the view, or that a run wanted to write and could not.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Wanted {
+    pub path: AbsPath,
+    pub is_write: bool,
 }
 
 impl Exit {

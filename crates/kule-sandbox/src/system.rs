@@ -29,24 +29,24 @@ const SHOWN: [&str; 14] = [
 /// Where a system keeps files that only some of its users may read.
 const GUARDED: [&str; 2] = ["/etc", "/usr/local/etc"];
 
-/// The mounts that make a usable system with `home` as the user's home, and `tools` readable too.
-/// None of `secret` shows.
+/// Whether every view shows this path.
+pub fn is_system(path: &Path) -> bool {
+    SHOWN.iter().any(|shown| path.starts_with(shown))
+}
+
+/// The mounts that make a usable system with `home` as the user's home. None of `secret` shows in
+/// it, and no socket shows in it or in `also_shown`, which the caller mounts.
 pub fn system_mounts(
     user: &str,
     home: &AbsPath,
-    tools: &[AbsPath],
+    also_shown: &[&Path],
     secret: &[&AbsPath],
 ) -> Vec<Mount> {
     let mut mounts: Vec<Mount> = SHOWN.into_iter().filter_map(shown).collect();
-    for tool in tools {
-        if !mounts.iter().any(|mount| tool.starts_with(&mount.at)) {
-            mounts.push(Mount::read_only(tool.clone()));
-        }
-    }
     let is_shown =
-        |path: &Path| mounts.iter().any(|mount| path.starts_with(&mount.at) && path != &*mount.at);
+        |path: &Path| is_system(path) || also_shown.iter().any(|top| path.starts_with(top));
     let mut hidden: Vec<AbsPath> =
-        secret.iter().map(|&path| path.clone()).filter(|path| is_shown(path)).collect();
+        secret.iter().map(|&path| path.clone()).filter(|path| is_system(path)).collect();
     // A read-only mount does not stop a connection to a socket in it.
     let sockets = host_sockets()
         .into_iter()

@@ -32,9 +32,9 @@ pub fn claude_code() -> PathBuf {
     bin
 }
 
-/// A folder with `bin/cargo` and `bin/rustc` that any user can read.
+/// A toolchain with `cargo`, `rustc` and `rustup` in `bin`, which any user can read.
 pub fn rust_toolchain() -> PathBuf {
-    let folder = env::var_os("KULE_TEST_AGENTS").map(|agents| Path::new(&agents).join("rust"));
+    let folder = env::var_os("KULE_TEST_AGENTS").map(|agents| Path::new(&agents).join("toolchain"));
     let found = folder.and_then(|folder| folder.canonicalize().ok());
     found.expect("this test needs the copy of cargo that scripts/test makes")
 }

@@ -77,6 +77,11 @@ impl World {
         self.set("PATH", path);
     }
 
+    pub fn prepend_to_path(&mut self, folder: &Path) {
+        let path = format!("{}:{}", folder.display(), self.env["PATH"].display());
+        self.set("PATH", path);
+    }
+
     pub fn kule_home(&self) -> PathBuf {
         self.home.join(".kule")
     }

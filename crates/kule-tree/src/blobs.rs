@@ -43,6 +43,19 @@ impl Blobs {
         stored.inspect_err(|_| drop(fs::remove_file(&draft)))
     }
 
+    /// Refuses a large file that cannot fit, before it has filled the disk.
+    pub(crate) fn check_room(&self, size: u64) -> io::Result<()> {
+        let is_short =
+            |disk: rustix::fs::StatVfs| disk.f_bavail.saturating_mul(disk.f_frsize) < size;
+        if size > 16 << 20 && rustix::fs::statvfs(&self.root).is_ok_and(is_short) {
+            return Err(io::Error::new(
+                ErrorKind::StorageFull,
+                "the disk has no room for a copy to review",
+            ));
+        }
+        Ok(())
+    }
+
     /// Stores `bytes`, and describes them as a file.
     pub fn put_file(&self, bytes: &[u8], mode: u32) -> io::Result<Node> {
         let (hash, size) = self.put(bytes)?;

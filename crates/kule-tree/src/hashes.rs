@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use crate::{Blobs, Hash, Node, Stat, Time, TreePath, View};
 
@@ -40,10 +41,10 @@ impl Hashes {
     }
 
     /// Keeps the hashes that were used. A write through a shared mapping leaves a file's times
-    /// alone, so call this only if nothing could have had the files mapped.
-    pub fn save(&self, path: &Path) -> io::Result<()> {
-        let used = self.used.lock().unwrap_or_else(PoisonError::into_inner);
-        if used.keys().all(|key| self.known.contains_key(key)) {
+    /// alone, so `is_safe` says whether nothing could have had the files mapped.
+    pub fn save_if(&self, path: &Path, is_safe: impl FnOnce() -> bool) -> io::Result<()> {
+        let used = self.used.lock();
+        if used.keys().all(|key| self.known.contains_key(key)) || !is_safe() {
             return Ok(());
         }
         let body = postcard::to_stdvec(&(&self.boot, &*used)).map_err(io::Error::other)?;
@@ -71,11 +72,11 @@ impl Hashes {
         let (hash, size) = match (self.known.get(&key), keep) {
             (Some(&hash), None) => (hash, stat.size),
             (Some(&hash), Some(blobs)) if blobs.holds(hash, stat.size) => (hash, stat.size),
-            (_, Some(blobs)) => blobs.put(file)?,
+            (_, Some(blobs)) => blobs.check_room(stat.size).and_then(|()| blobs.put(file))?,
             (None, None) => Hash::of_reader(file)?,
         };
         if !stat.is_racy(self.started) {
-            self.used.lock().unwrap_or_else(PoisonError::into_inner).insert(key, hash);
+            self.used.lock().insert(key, hash);
         }
         Ok((hash, size))
     }

@@ -1,12 +1,13 @@
 //! The user's terminal: printing, asking, and the progress bar.
 
 use std::io::{self, BufRead, IsTerminal, Write};
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use kule_engine::{Error, Front, Progress, Result, TreePath, escape};
+use parking_lot::Mutex;
 
 use crate::show::style::{DIM, RED, size};
 
@@ -84,7 +85,7 @@ pub fn prompt(question: &str) {
 }
 
 fn aside<T>(work: impl FnOnce() -> T) -> T {
-    match &*BAR.lock().unwrap_or_else(PoisonError::into_inner) {
+    match &*BAR.lock() {
         Some(bar) => bar.suspend(work),
         None => work(),
     }
@@ -103,10 +104,7 @@ pub fn busy<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
                 draw(doing);
                 wait = Duration::from_millis(100);
             }
-            BAR.lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .take()
-                .inspect(|bar| bar.finish_and_clear());
+            BAR.lock().take().inspect(|bar| bar.finish_and_clear());
         });
         let _done = done;
         work()
@@ -115,7 +113,7 @@ pub fn busy<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
 
 fn draw(doing: &'static str) {
     let (done, total) = PROGRESS.read();
-    let mut bar = BAR.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut bar = BAR.lock();
     let bar = bar.get_or_insert_with(|| ProgressBar::no_length().with_message(doing));
     let template =
         if done < total { "{msg} {wide_bar} {human_pos}/{human_len}" } else { "{spinner} {msg}" };

@@ -33,7 +33,7 @@ struct Cli {
 const FAILED: u8 = 2;
 const HELD: u8 = 3;
 const CONFLICT: u8 = 4;
-/// `exec` leaves the low codes to its command.
+/// `exec` and `shell` leave the low codes to their command.
 const EXEC_FAILED: u8 = 125;
 
 fn main() -> ExitCode {
@@ -44,7 +44,11 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
     };
-    let failed = if matches!(cli.command, Command::Exec(_)) { EXEC_FAILED } else { FAILED };
+    let failed = if matches!(cli.command, Command::Exec(_) | Command::Shell(_)) {
+        EXEC_FAILED
+    } else {
+        FAILED
+    };
     let outcome =
         Context::open(cli.home, cli.json).and_then(|mut context| cli.command.run(&mut context));
     ExitCode::from(outcome.unwrap_or_else(|error| {
@@ -80,7 +84,7 @@ fn misused(error: &clap::Error) -> ExitCode {
         .join(" ");
     let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ")).map(str::to_owned);
     let hint = match command.as_deref() {
-        Some("exec") => {
+        Some("exec") if error.kind() != clap::error::ErrorKind::ValueValidation => {
             "put the command after `--`, as in `kule exec -- make test`; see `kule exec --help`"
                 .to_owned()
         }
@@ -88,5 +92,9 @@ fn misused(error: &clap::Error) -> ExitCode {
         None => tip.unwrap_or_else(|| "see `kule --help`".to_owned()),
     };
     console::complain(&Error::new(what, hint));
-    ExitCode::from(if command.as_deref() == Some("exec") { EXEC_FAILED } else { FAILED })
+    ExitCode::from(if matches!(command.as_deref(), Some("exec" | "shell")) {
+        EXEC_FAILED
+    } else {
+        FAILED
+    })
 }

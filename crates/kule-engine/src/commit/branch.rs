@@ -15,7 +15,7 @@ use kule_tree::{Change, Clash, Node, Text, TreePath, merge, random_hex, try_map}
 
 use super::repository::Unit;
 use super::transfer::{Fitted, Fitter, Transfer};
-use super::{Receipt, Record, check_markers, conflict_error};
+use super::{Receipt, Record, conflict_error};
 use crate::history::Action;
 use crate::steps::named_paths;
 use crate::{Chosen, Effect, Engine, Error, Result, Review, Subject, escape, shown};
@@ -83,9 +83,7 @@ impl Engine {
         if chosen.taken.is_empty() {
             return Ok(None);
         }
-        let _held = self.hold_reviewed(review)?;
-        check_markers(chosen)?;
-        let folder = self.open_folder(&review.layout)?;
+        let (_held, folder) = self.open_for(chosen)?;
         let fitter = Fitter {
             layout: &review.layout,
             folder: &folder.view,

@@ -11,29 +11,34 @@ mod unmask;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use kule_git::{Layout, Move};
-use kule_tree::{Change, Edit, Hash, Text, TreePath, count_markers, random_hex, try_map};
+use kule_tree::{Change, Edit, Hash, Text, TreePath, View, count_markers, random_hex, try_map};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::database::{database_files, guards};
 pub use self::outlook::Outlook;
 use self::repository::Unit;
+use self::transaction::Folder;
 pub(crate) use self::transaction::OpenJournal;
 pub use self::transfer::Clashing;
-use self::transfer::{Fitter, Transfer};
+use self::transfer::{Fitted, Fitter, Transfer};
 use crate::copy::Held;
 use crate::gc::hashes_in;
 use crate::history::{Action, Entry};
-use crate::{Chosen, Engine, Error, ErrorKind, Happening, Result, Review, count, path_text};
+use crate::masking::Masker;
+use crate::{Area, Chosen, Engine, Error, ErrorKind, Happening, Result, Review, count, path_text};
 
 #[derive(Clone, Debug)]
 pub struct Commit {
     pub id: String,
     /// The task may have been removed.
     pub task: String,
+    /// The user's home, if it came from one of the task's.
     pub workspace: PathBuf,
     pub undone: bool,
+    pub area: Area,
 }
 
 /// What a commit, an undo or a redo did.
@@ -71,17 +76,8 @@ impl Engine {
         if chosen.taken.is_empty() {
             return Ok(None);
         }
-        let held = self.hold_reviewed(review)?;
-        check_markers(chosen)?;
-        let folder = self.open_folder(&review.layout)?;
-        let fitter = Fitter {
-            layout: &review.layout,
-            folder: &folder.view,
-            contents: review.contents(),
-            task: Some((review, &folder.masker)),
-            is_trial: false,
-        };
-        let fitted = fitter.fit(&Transfer::of(chosen)?)?;
+        let (held, folder) = self.open_for(chosen)?;
+        let fitted = fit(chosen, &folder.view, &folder.masker, false)?;
         let conflict = |clashes| commit_conflict(review, clashes);
         let planned = folder.plan(fitted, &conflict)?;
 
@@ -123,17 +119,22 @@ impl Engine {
         Ok(Some(receipt))
     }
 
-    /// Locks a review's task, if its base is still the one that was reviewed.
-    fn hold_reviewed<'a>(&'a self, review: &'a Review) -> Result<Held<'a>> {
-        let (held, id) = (self.hold(&review.task)?, &review.task.id);
-        if held.standing()?.base != review.look.base_id {
+    /// Locks a review's task and its folder, if the base is still the one that was reviewed.
+    fn open_for<'a>(&'a self, chosen: &Chosen<'a>) -> Result<(Held<'a>, Folder<'a>)> {
+        let review = chosen.review;
+        let (held, id) = (self.hold(&review.task)?.in_area(review.area.clone()), &review.task.id);
+        if held.base_id()? != review.look.base_id {
             let message = format!(
                 "another command has changed task {id} since this review, so nothing was applied"
             );
-            return Err(Error::new(message, format!("look again with `kule diff {id}`"))
-                .of_kind(ErrorKind::Held));
+            return Err(Error::new(
+                message,
+                format!("look again with `{}`", review.command("diff")),
+            )
+            .of_kind(ErrorKind::Held));
         }
-        Ok(held)
+        check_markers(chosen)?;
+        Ok((held, self.open_folder(&review.layout)?))
     }
 
     fn new_commit(&self, review: &Review) -> Result<Commit> {
@@ -143,7 +144,8 @@ impl Engine {
                 return Ok(Commit {
                     id,
                     task: review.task.id.clone(),
-                    workspace: review.task.workspace.clone(),
+                    workspace: review.layout.workspace.clone(),
+                    area: review.area.clone(),
                     undone: false,
                 });
             }
@@ -151,33 +153,43 @@ impl Engine {
     }
 
     fn record_commit(&self, receipt: &Receipt, record: &Record) -> Result<()> {
-        let Commit { id, task, .. } = &receipt.commit;
+        let Commit { id, task, area, .. } = &receipt.commit;
+        let (id, files) = (id.clone(), receipt.paths.len());
         self.store.put_commit(&receipt.commit, record)?;
         self.store.note(
             task,
-            &Happening::Commit {
-                id: id.clone(),
-                files: receipt.paths.len(),
-                branch: receipt.branch.clone(),
+            &match area {
+                Area::Workspace => Happening::Commit { id, files, branch: receipt.branch.clone() },
+                Area::Home(_) => Happening::HomeApply { id, files },
             },
         )
     }
 }
 
-impl Transfer {
-    fn of(chosen: &Chosen<'_>) -> Result<Self> {
-        let review = chosen.review;
-        Ok(Self {
-            edits: chosen.changes.iter().cloned().map(Edit::from).collect(),
-            guards: guards(&chosen.changes, &review.look.before, review.contents())?,
-            units: chosen
-                .repositories
-                .iter()
-                .map(|repository| Unit::of(repository, review))
-                .collect::<Result<_>>()?,
-            new_repositories: Vec::new(),
-        })
-    }
+/// Fits what was chosen to the user's folder as it is now.
+fn fit(chosen: &Chosen<'_>, folder: &View, masker: &Arc<Masker>, is_trial: bool) -> Result<Fitted> {
+    let review = chosen.review;
+    let (edits, clashes) = match &review.landing {
+        Some(landing) => landing.edits(&chosen.changes),
+        None => (chosen.changes.iter().cloned().map(Edit::from).collect(), Vec::new()),
+    };
+    let units = chosen.repositories.iter().map(|repository| Unit::of(repository, review));
+    let transfer = Transfer {
+        edits,
+        guards: guards(&chosen.changes, &review.look.before, review.contents())?,
+        units: units.collect::<Result<_>>()?,
+        new_repositories: Vec::new(),
+    };
+    let fitter = Fitter {
+        layout: &review.layout,
+        folder,
+        contents: review.contents(),
+        task: Some((review, masker)),
+        is_trial,
+    };
+    let mut fitted = fitter.fit(&transfer)?;
+    fitted.clashes.extend(clashes);
+    Ok(fitted)
 }
 
 impl Record {
@@ -243,6 +255,17 @@ fn check_markers(chosen: &Chosen<'_>) -> Result<()> {
 
 fn commit_conflict(review: &Review, clashes: Vec<Clashing>) -> Error {
     let id = &review.task.id;
+    if review.area != Area::Workspace {
+        let hint = format!(
+            "make that change in your home yourself, and drop the task's with `{} -- PATH`",
+            review.command("rollback")
+        );
+        return conflict_error(
+            clashes,
+            &format!("differs in both your home and task {id}'s"),
+            hint,
+        );
+    }
     let any = |is_so: &dyn Fn(&Clashing) -> bool| clashes.iter().any(is_so);
     let hint = if any(&|clash| {
         clash.why.as_ref().is_some_and(|why| why.starts_with(unmask::SECRETS))

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use kule_tree::TreePath;
 
-use super::transfer::{Fitter, Transfer};
-use super::{Clashing, marked};
+use super::{Clashing, fit, marked};
 use crate::trees::Trees;
 use crate::{Choice, Engine, Result, Review, Task};
 
@@ -16,10 +15,19 @@ pub struct Outlook {
     pub merged: Vec<TreePath>,
     /// Other tasks with work pending on some of the same paths.
     pub shared: Vec<(Task, Vec<TreePath>)>,
+    /// What has changed in the task's homes, and waits for a review of its own.
+    pub home: Vec<TreePath>,
 }
 
 impl Engine {
     pub fn outlook(&self, review: &Review) -> Result<Outlook> {
+        // A home that cannot be read must not stop the review of the copy.
+        let home = self.hold(&review.task)?.home_changes().unwrap_or_default();
+        Ok(Outlook { home, shared: self.shared_paths(review)?, ..self.try_commit(review)? })
+    }
+
+    /// Only the conflicts and the merges.
+    pub fn try_commit(&self, review: &Review) -> Result<Outlook> {
         if review.effects.is_empty() {
             return Ok(Outlook::default());
         }
@@ -31,25 +39,21 @@ impl Engine {
         };
         let chosen = review.chosen(&Choice::of(0..review.effects.len()))?;
         let masker = self.masker(&review.layout, &trees)?;
-        let fitter = Fitter {
-            layout: &review.layout,
-            folder: &trees.view(),
-            contents: review.contents(),
-            task: Some((review, &masker)),
-            is_trial: true,
-        };
-        let fitted = fitter.fit(&Transfer::of(&chosen)?)?;
+        let fitted = fit(&chosen, &trees.view(), &masker, true)?;
         let mut conflicts = [marked(&chosen)?, fitted.clashes].concat();
         if conflicts.is_empty() {
             conflicts
                 .extend(trees.plan(fitted.edits)?.err().into_iter().flatten().map(Clashing::from));
         }
-        Ok(Outlook { conflicts, merged: fitted.merged, shared: self.shared_paths(review)? })
+        Ok(Outlook { conflicts, merged: fitted.merged, ..Outlook::default() })
     }
 
     fn shared_paths(&self, review: &Review) -> Result<Vec<(Task, Vec<TreePath>)>> {
         let own: BTreeSet<&TreePath> =
             review.effects.iter().flat_map(|effect| effect.paths()).collect();
+        if own.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut others = self.store.tasks_in(review.workspace())?;
         others.retain(|other| other.id != review.task.id);
         let mut shared = Vec::new();

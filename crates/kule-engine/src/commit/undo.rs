@@ -11,7 +11,7 @@ use crate::copy::{Base, Held};
 use crate::history::Action;
 use crate::store::Durability;
 use crate::trees::Trees;
-use crate::{Allow, Engine, Error, Happening, Place, Result, Task, escape, shown};
+use crate::{Allow, Area, Engine, Error, Happening, Place, Result, Task, escape, shown};
 
 impl Engine {
     /// The commit with this id; else the task's newest, else the folder's. `undone` says which kind is wanted.
@@ -44,9 +44,11 @@ impl Engine {
             };
         }
         let found = match &task {
-            Some(task) => {
-                self.store.commits_of(task)?.into_iter().find(|commit| commit.undone == undone)
-            }
+            Some(task) => self
+                .store
+                .commits_of(task)?
+                .into_iter()
+                .find(|commit| commit.undone == undone && commit.area == Area::Workspace),
             None => self.newest_commit_here(undone, place)?,
         };
         let whose = task.map_or_else(|| shown(place.workspace()), |task| format!("task {task}"));
@@ -68,7 +70,7 @@ impl Engine {
     }
 
     /// The id of a task, which may have been removed.
-    fn find_committer(&self, typed: &str, place: &Place) -> Result<String> {
+    pub(crate) fn find_committer(&self, typed: &str, place: &Place) -> Result<String> {
         self.find_task(Some(typed), place).map(|task| task.id).or_else(|error| {
             let mut tasks: BTreeSet<String> = self
                 .store
@@ -84,7 +86,8 @@ impl Engine {
     pub fn undo(&self, commit: &Commit) -> Result<Receipt> {
         let (_held_off, task) = (self.home.hold_off_gc()?, self.store.task(&commit.task)?);
         // A commit can be undone even if its task is damaged.
-        let held = task.as_ref().and_then(|task| self.hold(task).ok());
+        let held =
+            task.as_ref().and_then(|task| Some(self.hold(task).ok()?.in_area(commit.area.clone())));
         let layout = self.record(commit)?.layout(commit);
         let folder = self.open_folder(&layout)?;
         let record = self.record(commit)?;
@@ -94,10 +97,13 @@ impl Engine {
         let (back, obstacles) = fitter.reversed(&record.folder)?;
         let mut fitted = fitter.fit(&back)?;
         fitted.clashes.extend(obstacles);
-        let hint = format!(
-            "`kule undo --as-task --commit {}` puts the reverse change to its files in a new task, with conflicts marked",
-            commit.id
-        );
+        let hint = match commit.area {
+            Area::Home(_) => "take your own change to those lines back first".into(),
+            Area::Workspace => format!(
+                "`kule undo --as-task --commit {}` puts the reverse change to its files in a new task, with conflicts marked",
+                commit.id
+            ),
+        };
         let conflict = |clashes| {
             conflict_error(
                 clashes,
@@ -121,10 +127,12 @@ impl Engine {
             &conflict,
             Some(receipt.entry(Action::Undo)),
             || {
-                bases
-                    .iter()
-                    .try_for_each(|(id, base)| self.store.replace_base(&commit.task, *id, base))?;
-                self.store.set_delivered(&commit.task, None)?;
+                bases.iter().try_for_each(|(id, base)| {
+                    self.store.replace_base(&commit.task, &commit.area, *id, base)
+                })?;
+                if commit.area == Area::Workspace {
+                    self.store.set_delivered(&commit.task, None)?;
+                }
                 self.store.put_commit(&receipt.commit, &record)?;
                 self.store.note(&commit.task, &Happening::Undo { id: commit.id.clone() })
             },
@@ -134,7 +142,8 @@ impl Engine {
 
     pub fn redo(&self, commit: &Commit) -> Result<Receipt> {
         let (_held_off, task) = (self.home.hold_off_gc()?, self.store.task(&commit.task)?);
-        let held = task.as_ref().and_then(|task| self.hold(task).ok());
+        let held =
+            task.as_ref().and_then(|task| Some(self.hold(task).ok()?.in_area(commit.area.clone())));
         let layout = self.record(commit)?.layout(commit);
         let folder = self.open_folder(&layout)?;
         let mut record = self.record(commit)?;
@@ -257,7 +266,7 @@ impl Held<'_> {
             .iter()
             .map(|(dir, moves)| (dir.clone(), moves.iter().map(Move::reversed).collect()))
             .collect();
-        let mut bases = self.engine.store.bases(&self.task.id)?;
+        let mut bases = self.engine.store.bases(&self.task.id, Some(&self.area))?;
         bases.retain_mut(|(_, base)| base.commits.remove(&commit.id));
         bases.iter_mut().try_for_each(|(_, base)| self.shift(base, &changes, &moves))?;
         Ok(bases)

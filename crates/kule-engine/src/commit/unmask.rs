@@ -1,10 +1,10 @@
 //! Turning an edit of a masked file into one of the real file.
 
 use kule_mask::Masked;
-use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, TreePath, View};
+use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, View};
 
 use super::Clashing;
-use crate::masking::{Masker, format_of};
+use crate::masking::Masker;
 use crate::{Result, escape};
 
 /// `edits` were fitted to the masked view of `real`. Returns what stands in their way.
@@ -14,21 +14,22 @@ pub(super) fn unmask(
     real: &View,
     contents: Contents<'_>,
 ) -> Result<Vec<Clashing>> {
-    let created: Vec<(TreePath, Node)> = edits
-        .iter()
-        .filter(|edit| edit.from.is_none())
-        .filter_map(|edit| Some((edit.path.clone(), edit.to.as_ref()?.node.clone())))
-        .collect();
+    let is_masked = |edit: &Edit| edit.from.is_some() && masker.format_of(&edit.path).is_some();
+    // The new files that hold a placeholder, if a masked file goes.
+    let mut heirs = Vec::new();
+    if edits.iter().any(|edit| edit.to.is_none() && is_masked(edit)) {
+        for edit in edits.iter().filter(|edit| edit.from.is_none()) {
+            let text = Text::of(contents, &edit.path, edit.to.as_ref().map(|saved| &saved.node))?;
+            heirs.extend(text.filter(|text| kule_mask::has_placeholder(&text.0)));
+        }
+    }
     let has_moved = |masked: &Masked| {
-        created.iter().any(|(path, node)| {
-            let text = Text::of(contents, path, Some(node)).ok().flatten();
-            text.is_some_and(|text| masked.secrets.iter().any(|found| found.is_in(&text.0)))
-        })
+        heirs.iter().any(|text| masked.secrets.iter().any(|found| found.is_in(&text.0)))
     };
     let mut clashes = Vec::new();
     for Edit { path, from, to } in edits {
         let (Some(format), Some(Saved { node: node @ Node::File { .. }, .. })) =
-            (format_of(path), from)
+            (masker.format_of(path), from)
         else {
             continue;
         };

@@ -3,7 +3,7 @@
 use std::fs;
 
 use kule_keeper::{Keeper, KeeperError};
-use kule_sandbox::{AbsPath, Mount, Part, Plan, Report, Site, Source, Stream};
+use kule_sandbox::{AbsPath, Mount, Part, Plan, Report, Role, Site, Source, Stream};
 use kule_tree::{Dir, random_hex, remove_tree};
 use serde::{Deserialize, Serialize};
 
@@ -82,6 +82,10 @@ fn try_overlay(folder: &AbsPath) -> std::result::Result<bool, KeeperError> {
         own_network: false,
         umask: 0,
         open_files: None,
+        nested: false,
+        explain: false,
+        limits: Default::default(),
+        role: Role::Command,
     };
     let streams =
         (0..3).map(|_| Ok(std::io::pipe()?.0.into())).collect::<std::io::Result<Vec<_>>>()?;

@@ -9,7 +9,7 @@ use kule_tree::{
     list_changed_in_clone, scan,
 };
 
-use super::{Backend, Base, Held, Places, apply};
+use super::{Area, Backend, Base, Held, Places, apply};
 use crate::trees::{joined, top_of};
 use crate::{Pending, Result};
 
@@ -46,11 +46,17 @@ impl Held<'_> {
         // While no run is live, what is found stays true.
         let quiet =
             Lock::try_exclusive(&self.folder().join("running"))?.filter(|_| included.is_empty());
-        let base_id = self.standing()?.base;
+        let base_id = self.base_id()?;
         let base = store.base(base_id)?;
-        let (before, config) = (self.view(&base.overrides), self.user_config());
-        let hashes = Hashes::load(&self.folder().join("hashes"), boot);
-        let Scan { changes, ignored } = self.scan(&before, &config, included, &hashes)?;
+        let (before, hashes_file) = (self.view(&base.overrides), self.file_of_area("hashes"));
+        let hashes = Hashes::load(&hashes_file, boot);
+        let (Scan { changes, ignored }, config) = match &self.area {
+            Area::Home(name) => (self.scan_home(name, &before, &hashes)?, UserConfig::default()),
+            Area::Workspace => {
+                let config = self.user_config();
+                (self.scan(&before, &config, included, &hashes)?, config)
+            }
+        };
 
         let mut state = base.overrides.clone();
         apply(&mut state, &changes);
@@ -59,8 +65,12 @@ impl Held<'_> {
         let digest = meaning.digest()?;
         if quiet.is_some() {
             // Both only save work later, and a full disk must not stop a review.
-            let _ = hashes.save(&self.folder().join("hashes"));
-            if store.pending_digest(&self.task.id)?.as_ref() != Some(&digest) {
+            let has_no_services =
+                || matches!(Lock::try_exclusive(&self.folder().join("serving")), Ok(Some(_)));
+            let _ = hashes.save_if(&hashes_file, has_no_services);
+            if self.area == Area::Workspace
+                && store.pending_digest(&self.task.id)?.as_ref() != Some(&digest)
+            {
                 let _ =
                     store.set_pending(&self.task.id, &digest, meaning.pending(), &meaning.paths());
             }
@@ -134,7 +144,7 @@ impl Held<'_> {
                 })
         };
         let repositories =
-            read_repositories(&self.spec.layout(), before, after, &mut files, &same_entries)?;
+            read_repositories(&self.layout(), before, after, &mut files, &same_entries)?;
         Ok(Meaning { files, repositories })
     }
 

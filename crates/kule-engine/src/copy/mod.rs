@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use kule_git::{Layout, Restamper};
@@ -45,13 +46,23 @@ pub(crate) struct Base {
     pub commits: BTreeSet<String>,
 }
 
+/// A part of a task that has a base, and changes to review.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Area {
+    Workspace,
+    /// The home of its commands, or of the agent of this name.
+    Home(String),
+}
+
 /// A task that no other command is committing, syncing, rewinding or removing.
 pub(crate) struct Held<'a> {
     pub engine: &'a Engine,
     pub task: &'a Task,
     pub spec: Spec,
+    pub area: Area,
+    /// Empty in a home.
     pub snapshot: View,
-    _locks: [Lock; 2],
+    _locks: Rc<[Lock; 2]>,
 }
 
 const MARKED: &[u8] = b"has had conflict markers";
@@ -74,7 +85,8 @@ impl Engine {
                 task,
                 snapshot: joined(layers.collect::<io::Result<Vec<_>>>()?),
                 spec,
-                _locks: locks,
+                area: Area::Workspace,
+                _locks: locks.into(),
             })
         };
         let held = open().map_err(|error| self.unusable(task, error))?;
@@ -157,6 +169,37 @@ impl Engine {
 }
 
 impl Held<'_> {
+    pub fn in_area(&self, area: Area) -> Self {
+        let snapshot = if area == self.area { self.snapshot.clone() } else { View::default() };
+        Self { area, snapshot, spec: self.spec.clone(), _locks: self._locks.clone(), ..*self }
+    }
+
+    /// Where the area's changes go.
+    pub fn layout(&self) -> Layout {
+        match self.area {
+            Area::Workspace => self.spec.layout(),
+            Area::Home(_) => {
+                Layout { workspace: self.engine.user.home_inside().into(), linked: None }
+            }
+        }
+    }
+
+    /// A file of Kule's own, of which each area has one.
+    pub fn file_of_area(&self, name: &str) -> AbsPath {
+        self.folder().join(self.area.home().map_or(name.into(), |home| format!("{name}-{home}")))
+    }
+
+    pub fn base_id(&self) -> Result<Option<i64>> {
+        match &self.area {
+            Area::Workspace => Ok(self.standing()?.base),
+            Area::Home(name) => self.engine.store.home_base(&self.task.id, name),
+        }
+    }
+
+    pub fn base_view(&self) -> Result<View> {
+        Ok(self.view(&self.engine.store.base(self.base_id()?)?.overrides))
+    }
+
     pub fn folder(&self) -> AbsPath {
         self.engine.home.task(&self.task.id)
     }
@@ -187,10 +230,22 @@ impl Held<'_> {
         self.engine.store.has_mark(&self.task.id, Hash::of(MARKED))
     }
 
-    /// Stores a base, and makes it the task's.
+    /// Stores a base, and makes it the area's.
     pub fn set_base(&self, base: &Base) -> Result<()> {
         let store = &self.engine.store;
-        store.set_base(&self.task.id, Some(store.add_base(&self.task.id, base)?))
+        let id = store.add_base(&self.task.id, &self.area, base)?;
+        if self.area == Area::Workspace { store.set_base(&self.task.id, Some(id)) } else { Ok(()) }
+    }
+}
+
+impl Area {
+    pub fn home(&self) -> Option<&str> {
+        if let Self::Home(name) = self { Some(name) } else { None }
+    }
+
+    /// The agent whose home it is.
+    pub fn agent(&self) -> Option<&str> {
+        self.home().filter(|name| *name != crate::home_layer::COMMANDS)
     }
 }
 

@@ -13,20 +13,28 @@ use crate::commit::Clashing;
 use crate::trees::Trees;
 use crate::{Error, ErrorKind, Result};
 
-/// The copy as its commands see it. They are paused until this is dropped.
+/// The copy as its commands see it. They are paused until this is dropped, unless it is a home.
 pub(crate) struct Pen<'a> {
     pub view: View,
     trees: Trees,
     contents: Contents<'a>,
     task: &'a str,
-    _editing: Editing,
+    _editing: Option<Editing>,
 }
 
 impl Held<'_> {
     pub fn pen(&self) -> Result<Pen<'_>> {
-        self.engine.store.forget_pending(&self.task.id)?;
-        let mut editing = self.keeper().edit()?;
-        let trees = Trees(editing.trees.drain(..).map(|top| Dir::from(top).lending()).collect());
+        let (trees, editing) = match self.area.home() {
+            Some(name) => (Trees(vec![self.open_home(name)?]), None),
+            None => {
+                self.engine.store.forget_pending(&self.task.id)?;
+                let mut editing = self.keeper().edit()?;
+                (
+                    Trees(editing.trees.drain(..).map(|top| Dir::from(top).lending()).collect()),
+                    Some(editing),
+                )
+            }
+        };
         for top in &trees.0 {
             let mode = top.own_stat()?.mode;
             if mode & 0o700 != 0o700 {

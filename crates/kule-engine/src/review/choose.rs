@@ -55,7 +55,7 @@ impl Choice {
 impl Engine {
     /// Fails as held unless all that is picked may go in.
     pub fn choose<'a>(&self, review: &'a Review, choice: &Choice) -> Result<Chosen<'a>> {
-        let id = &review.task.id;
+        let (id, diff) = (&review.task.id, review.command("diff"));
         let held = |message: String, hint: String, effects: &[&Effect]| {
             let line = |effect: &&Effect| {
                 format!("{:4}  {effect}  ({})", effect.verdict, effect.rules.join(", "))
@@ -71,7 +71,7 @@ impl Engine {
         {
             return held(
                 format!("task {id} has changed since that review, so nothing was applied"),
-                format!("look again with `kule diff {id}`"),
+                format!("look again with `{diff}`"),
                 &[],
             );
         }
@@ -80,7 +80,7 @@ impl Engine {
         if !choice.approve && asking.len() + chosen.refused.len() > 0 {
             let waiting = [asking, chosen.refused].concat();
             let hint = format!(
-                "look with `kule diff {id}`; then add --approve, which applies all that is not denied"
+                "look with `{diff}`; then add --approve, which applies all that is not denied"
             );
             return held(
                 format!(
@@ -93,7 +93,7 @@ impl Engine {
         }
         let mut unseen = Vec::new();
         for effect in asking.into_iter().filter(|_| choice.reviewed.is_none()) {
-            if !self.store.has_mark(id, effect.mark()?)? {
+            if !self.store.has_mark(id, effect.mark(&review.area)?)? {
                 unseen.push(effect);
             }
         }
@@ -102,16 +102,12 @@ impl Engine {
                 "you have not been shown {} as it is now, so nothing was applied",
                 count(unseen.len(), "effect")
             );
-            return held(
-                message,
-                format!("look with `kule diff {id}`, then approve again"),
-                &unseen,
-            );
+            return held(message, format!("look with `{diff}`, then approve again"), &unseen);
         }
         if chosen.taken.is_empty() && !chosen.refused.is_empty() {
             return held(
                 "all of it is denied, so nothing was applied".into(),
-                format!("throw it away with `kule rollback {id}`"),
+                format!("throw it away with `{}`", review.command("rollback")),
                 &chosen.refused,
             );
         }

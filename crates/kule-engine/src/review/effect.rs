@@ -89,10 +89,10 @@ impl Effect {
     }
 
     /// Differs if the content does.
-    pub(super) fn mark(&self) -> io::Result<Hash> {
+    pub(super) fn mark(&self, area: &crate::Area) -> io::Result<Hash> {
         match &self.subject {
-            Subject::File(difference) => Hash::of_value(difference),
-            Subject::Git(git) => Hash::of_value(&(&git.repository, git.hash)),
+            Subject::File(difference) => Hash::of_value(&(area, difference)),
+            Subject::Git(git) => Hash::of_value(&(area, &git.repository, git.hash)),
         }
     }
 }

@@ -5,7 +5,7 @@ use kule_tree::{Change, Difference, Kind, Node, escape, find_moves, try_map};
 
 use super::{Effect, Review, Subject};
 use crate::Result;
-use crate::masking::{format_of, is_masked};
+use crate::masking::{format_of, has_placeholder, is_masked};
 use crate::steps::is_implied;
 
 /// Stands for a rule, since no rule can pass an edit to a file that holds real secrets.
@@ -48,10 +48,16 @@ impl Review {
             self.notes(difference)?,
         );
         let old_path = difference.from.as_ref().unwrap_or(&difference.path);
-        if let Some(format) = format_of(old_path).filter(|_| is_masked(&self.look.before, old_path))
-        {
+        let format = match self.landing {
+            Some(_) => Some(kule_mask::Format::of_setting(old_path.name()))
+                .filter(|_| has_placeholder(&self.look.before, old_path)),
+            None => format_of(old_path).filter(|_| is_masked(&self.look.before, old_path)),
+        };
+        if let Some(format) = format {
+            let masked = Judgement { verdict: Verdict::Ask, rules: vec![MASKED.into()] };
+            // The first rule heads the effect, and in a home that it runs at start-up matters most.
             Judgement { verdict: effect.verdict, rules: effect.rules } =
-                Judgement { verdict: Verdict::Ask, rules: vec![MASKED.into()] }.and(judgement);
+                if self.landing.is_some() { judgement.and(masked) } else { masked.and(judgement) };
             let dropped = self
                 .texts(difference)?
                 .map(|(old, new)| kule_mask::dropped_keys(format, &old.0, &new.0));
@@ -81,7 +87,14 @@ impl Review {
                 .is_some_and(has_setgid),
             _ => false,
         };
-        self.judge.file(change, origin.filter(|_| change.before.is_none()), inherits)
+        let judgement =
+            self.judge.file(change, origin.filter(|_| change.before.is_none()), inherits)?;
+        // A folder on the way is denied, or not, with the files in it.
+        let is_file =
+            [&change.before, &change.after].into_iter().flatten().any(|node| !node.is_folder());
+        let in_home =
+            self.landing.as_ref().filter(|_| is_file).and_then(|landing| landing.judge(change));
+        Ok(in_home.into_iter().fold(judgement, |policy, own| own.and(policy)))
     }
 
     /// What a diff of the content would not show, or would bury.
@@ -104,6 +117,14 @@ impl Review {
         }
         if let Some(Node::Symlink { target }) = &difference.after {
             notes.push(format!("points to {}", escape(target)));
+        }
+        if let Some((landing, change)) = self.landing.as_ref().zip(difference.changes().pop()) {
+            notes.extend(
+                landing
+                    .of(&change)
+                    .filter(|path| *path != change.path)
+                    .map(|path| format!("goes to ~/{path}, where your link leads")),
+            );
         }
         let is_manifest =
             kule_manifest::is_known(difference.path.name()) && !self.is_included(&difference.path);

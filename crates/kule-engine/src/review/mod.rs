@@ -17,13 +17,15 @@ use kule_tree::{Blobs, Contents, Difference, Ignored, Lock, Text, TreePath, View
 pub use self::choose::{Choice, Chosen, Pick};
 pub use self::effect::{Effect, GitEffect, Subject};
 pub(crate) use self::judge::Judge;
-use crate::copy::{Held, Look};
+use crate::copy::{Area, Held, Look};
+use crate::home_layer::{self, Landing};
 use crate::store::Durability;
 use crate::{Engine, Error, Result, Step, Task};
 
 /// A task's effects at one moment. It stays as it is while the task goes on, and a commit applies just these bytes.
 pub struct Review {
     pub task: Task,
+    pub area: Area,
     /// Files in path order, and then git.
     pub effects: Vec<Effect>,
     pub(crate) look: Look,
@@ -33,6 +35,8 @@ pub struct Review {
     /// Kule has written conflict markers in the task, so its commits may hold some.
     was_marked: bool,
     judge: Judge,
+    /// For a home.
+    pub(crate) landing: Option<Landing>,
     snapshot: View,
     blobs: Blobs,
     _held_off: Lock,
@@ -83,19 +87,31 @@ impl Engine {
         let asking = effects.into_iter().filter(|effect| effect.verdict == Verdict::Ask);
         self.store.add_marks(
             &review.task.id,
-            &asking.map(Effect::mark).collect::<std::io::Result<Vec<_>>>()?,
+            &asking.map(|effect| effect.mark(&review.area)).collect::<std::io::Result<Vec<_>>>()?,
         )
     }
 }
 
 impl Held<'_> {
-    fn review(&self, look: Look, included: Vec<Ignored>) -> Result<Review> {
-        let layout = self.spec.layout();
+    pub fn review(&self, look: Look, included: Vec<Ignored>) -> Result<Review> {
+        let layout = self.layout();
+        let (mut judge, landing) = (
+            self.engine.judge(&self.spec.layout(), self.task.allow)?,
+            self.area.home().map(|_| {
+                Landing::new(self.engine.validator(std::slice::from_ref(&self.task.workspace)))
+            }),
+        );
+        if landing.is_some() {
+            // What the user allowed was meant for the workspace.
+            (judge.allowed, judge.context) = (kule_git::Globs::new(&[]), Default::default());
+        }
         let mut review = Review {
             task: self.task.clone(),
             effects: Vec::new(),
             was_marked: self.was_marked()?,
-            judge: self.engine.judge(&layout, self.task.allow)?,
+            area: self.area.clone(),
+            judge,
+            landing,
             look,
             layout,
             included,
@@ -137,8 +153,13 @@ impl Review {
                 "Your copy of it holds secrets. A commit keeps those whose placeholders are untouched.",
             ),
             kule_policy::NO_RULE => Some("No rule lets it pass."),
-            _ => self.judge.policy.reason(rule),
+            _ => home_layer::reason(rule).or_else(|| self.judge.policy.reason(rule)),
         }
+    }
+
+    /// The numbers of the effects at or under `path`.
+    pub fn under(&self, path: &TreePath) -> impl Iterator<Item = usize> {
+        (0..self.effects.len()).filter(|&number| self.effects[number].is_under(path))
     }
 
     /// The numbers of the effects at or under `paths`, or of all if there are none.
@@ -146,14 +167,9 @@ impl Review {
         let mut selected =
             BTreeSet::from_iter(0..if paths.is_empty() { self.effects.len() } else { 0 });
         for path in paths {
-            let mut named = self
-                .effects
-                .iter()
-                .enumerate()
-                .filter(|(_, effect)| effect.is_under(path))
-                .peekable();
+            let mut named = self.under(path).peekable();
             named.peek().ok_or_else(|| unmatched(path, &self.task, self.ignored()))?;
-            selected.extend(named.map(|(number, _)| number));
+            selected.extend(named);
         }
         Ok(selected)
     }
@@ -191,8 +207,20 @@ impl Review {
         Contents { blobs: &self.blobs, snapshot: Some(&self.snapshot) }
     }
 
+    /// The folder that a commit writes in: the task's workspace, or the user's home.
     pub fn workspace(&self) -> &Path {
-        &self.task.workspace
+        &self.layout.workspace
+    }
+
+    /// The line that runs one of `status`, `diff`, `commit` and `rollback` on this area.
+    pub fn command(&self, verb: &str) -> String {
+        let (home, verb) = match (&self.area, verb) {
+            (Area::Workspace, _) => ("", verb),
+            (_, "commit") => ("home ", "apply"),
+            (_, "rollback") => ("home ", "discard"),
+            _ => ("home ", verb),
+        };
+        format!("kule {home}{verb} {}", self.task.id)
     }
 }
 

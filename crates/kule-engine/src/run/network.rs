@@ -1,33 +1,14 @@
 //! A run's way out: what it may reach, the keys that it may use, and the settings that lead its programs to them.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::Sender;
-use std::time::Duration;
 
-use kule_keeper::{KeeperError, Key, Network, Notice, Port, Secret, Upstream};
+use kule_keeper::{KeeperError, Key, Network, Secret, Upstream};
 use kule_policy::{HostName, Policy};
 use kule_registry::{Manager, Settings};
 
-use super::Launch;
+use super::{Launch, MAX_PATIENCE};
 use crate::rules::allowing;
-use crate::{Engine, Error, Result, Task, escape, now};
-
-/// What the user opens for one run, or shuts.
-#[derive(Clone, Debug, Default)]
-pub struct Openings {
-    pub pass_env: Vec<String>,
-    /// `HOST` or `HOST:PORT`.
-    pub hosts: Vec<String>,
-    pub publish: Vec<Port>,
-    pub no_network: bool,
-    /// How long a connection that asks is held.
-    pub patience: Duration,
-    /// Hears of questions and published ports.
-    pub notices: Option<Sender<Notice>>,
-}
-
-/// No question waits longer.
-pub const MAX_PATIENCE: Duration = Duration::from_secs(15 * 60);
+use crate::{Engine, Result, Task, now};
 
 /// What a run's programs need in order to use its network. It holds placeholders, and no secret.
 #[derive(Default)]
@@ -35,23 +16,6 @@ pub(super) struct Directions {
     pub env: Vec<(String, String)>,
     pub files: Vec<(&'static str, String)>,
     pub git_config: String,
-}
-
-impl Openings {
-    /// Finds bad input before a task is made for it.
-    pub fn check(&self) -> Result<()> {
-        self.hosts.iter().try_for_each(|host| allowing(host, false).map(drop))?;
-        match self.pass_env.iter().find(|name| name.is_empty() || name.contains('=')) {
-            Some(name) => Err(Error::new(
-                format!(
-                    "`{}=…` is not a variable's name",
-                    escape(name.split('=').next().unwrap_or_default())
-                ),
-                "set the variable in your shell, and give --pass-env only its name",
-            )),
-            None => Ok(()),
-        }
-    }
 }
 
 impl Engine {

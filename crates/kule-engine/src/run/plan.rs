@@ -1,42 +1,22 @@
-//! What a run may see: its files and its environment.
+//! What a run may see of the files.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
 
 use kule_git::UserConfig;
-use kule_sandbox::{AbsPath, Mount, Plan, Source, system_mounts};
+use kule_sandbox::{AbsPath, Mount, Plan, Role, Source, system_mounts};
+use kule_tools::{Cover, Kind, Kit};
 use rustix::fs::Mode;
 
 use super::Launch;
+use super::environment::{GIT_CONFIG, environment, shell, user_name};
 use super::network::Directions;
-use crate::copy::Held;
-
+use crate::copy::{Area, Held};
+use crate::home_layer::COMMANDS;
+use crate::settings::Project;
+use crate::tools::refusal;
 use crate::{Error, Result, shown};
-
-/// The user's variables that say how to behave, and hold no secret. Those that start with `LC_` pass too.
-const PASSED: [&str; 17] = [
-    "PATH",
-    "LANG",
-    "LANGUAGE",
-    "TZ",
-    "TERM",
-    "COLORTERM",
-    "TERM_PROGRAM",
-    "NO_COLOR",
-    "FORCE_COLOR",
-    "CLICOLOR",
-    "CLICOLOR_FORCE",
-    "COLUMNS",
-    "LINES",
-    "EDITOR",
-    "VISUAL",
-    "PAGER",
-    "CI",
-];
-const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-const GIT_CONFIG: &str = "/run/kule/gitconfig";
 
 const GIT_EXCLUDES: &str = "/run/kule/gitignore";
 
@@ -44,160 +24,146 @@ const GIT_EXCLUDES: &str = "/run/kule/gitignore";
 const PRIVATE: [(&str, &str); 3] = [("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("run", "/run")];
 
 impl Held<'_> {
-    pub(super) fn plan(&self, launch: &Launch, directions: Directions) -> Result<Plan> {
-        let absolute = |path: &std::path::Path| {
-            AbsPath::new(path).ok_or_else(|| {
+    /// What a launch gets of the user's machine.
+    pub(super) fn kit(&self, launch: &Launch) -> Result<Kit> {
+        let copied: Vec<PathBuf> =
+            self.spec.folders.iter().map(|(real, _)| real.to_path_buf()).collect();
+        let mut kit = self.engine.kit(&copied)?;
+        for path in &launch.openings.read {
+            kit.add(path, "--read").map_err(|why| refusal(path, &why))?;
+        }
+        for path in launch.agent.iter().flat_map(|agent| &agent.installed.needs) {
+            kit.add_need(path, "the agent").map_err(|why| {
                 Error::new(
-                    format!("{} is not a plain absolute path", shown(path)),
-                    "give it without `..`",
+                    format!("the agent is installed in {}, which {why}", shown(path)),
+                    "install it in a folder of its own",
                 )
-            })
-        };
-        let home = absolute(self.engine.user.home_inside())?;
-        let user = ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
-        let user = user
-            .filter(|name| name != "root" && !name.is_empty() && !name.contains([':', '\n']))
-            .unwrap_or_else(|| "kule".into());
+            })?;
+        }
+        // One that has become a link could lead anywhere.
+        let shown_as_they_are = self
+            .spec
+            .settings
+            .read_only
+            .iter()
+            .map(|path| self.task.workspace.join(path.as_path()));
+        for path in shown_as_they_are
+            .filter(|path| path.is_dir() && path.canonicalize().is_ok_and(|real| real == *path))
+        {
+            kit.add_part_of_workspace(&path);
+        }
+        Ok(kit.finish())
+    }
+
+    pub(super) fn plan(
+        &self,
+        launch: &Launch,
+        kit: &Kit,
+        project: &Project,
+        directions: Directions,
+    ) -> Result<Plan> {
+        let own_home = launch.agent.as_ref().map_or(COMMANDS, |agent| &agent.profile.name);
+        let (mut mounts, config) = (self.mounts(kit, own_home)?, self.user_config());
+        self.in_area(Area::Home(own_home.into())).seed(kit)?;
+        let files = directions.files.into_iter().map(|(at, text)| (at, text.into_bytes()));
+        let git = [(GIT_CONFIG, [git_config(&config), directions.git_config.into()].concat())];
+        let excludes = Some((GIT_EXCLUDES, config.excludes)).filter(|(_, text)| !text.is_empty());
+        mounts.extend(
+            files.chain(git).chain(excludes).map(|(at, text)| Mount::new(at, Source::File(text))),
+        );
+
         // The call that reads the mask also sets it.
         let umask = rustix::process::umask(Mode::WGRP | Mode::WOTH);
         rustix::process::umask(umask);
-        let (mut mounts, mut env, config) = (
-            self.mounts(launch, &user, &home)?,
-            self.environment(launch, &user, &home),
-            self.user_config(),
-        );
-        env.extend(directions.env.into_iter().map(|(name, value)| (name.into(), value.into())));
-        mounts.extend(
-            directions
-                .files
-                .into_iter()
-                .map(|(at, text)| Mount::new(at, Source::File(text.into()))),
-        );
-        mounts.push(Mount::new(
-            GIT_CONFIG,
-            Source::File([git_config(&config), directions.git_config.into()].concat()),
-        ));
-        mounts.extend(
-            (!config.excludes.is_empty())
-                .then(|| Mount::new(GIT_EXCLUDES, Source::File(config.excludes))),
-        );
         Ok(Plan {
             mounts,
-            argv: launch.argv.clone(),
-            env: env.into_iter().collect(),
+            argv: if launch.argv.is_empty() { vec![shell(kit)] } else { launch.argv.clone() },
+            env: environment(self.task, launch, kit, project, directions.env),
             cwd: absolute(&launch.cwd)?,
             stdio: launch.stdio,
             own_network: launch.openings.no_network,
             umask: umask.bits(),
             open_files: launch.open_files,
+            nested: launch.openings.nested,
+            explain: launch.openings.explain,
+            limits: Default::default(),
+            role: Role::Command,
         })
     }
 
-    fn mounts(&self, launch: &Launch, user: &str, home: &AbsPath) -> Result<Vec<Mount>> {
-        let (folder, workspace) = (self.folder(), &self.task.workspace);
-        let needs = launch
-            .agent
-            .iter()
-            .flat_map(|agent| &agent.installed.needs)
-            .filter(|path| !path.starts_with(workspace));
-        let tools: Vec<AbsPath> = needs.filter_map(AbsPath::new).collect();
-        if let Some(broad) = tools
-            .iter()
-            .find(|tool| home.starts_with(tool) || self.engine.home.root.starts_with(tool))
-        {
-            return Err(Error::new(
-                format!(
-                    "the agent is installed directly in {}, which a task must not see",
-                    shown(broad)
-                ),
-                "install it in a folder of its own",
-            ));
-        }
-        let mut mounts = system_mounts(user, home, &tools, &[&self.engine.home.root, home]);
-
-        let own_home = format!(
-            "homes/{}",
-            launch.agent.as_ref().map_or("commands", |agent| &agent.profile.name)
-        );
-        for (name, at) in PRIVATE
-            .map(|(name, at)| (name, AbsPath::literal(at)))
-            .into_iter()
-            .chain([(&*own_home, home.clone())])
-        {
-            DirBuilder::new().recursive(true).mode(0o700).create(folder.join(name))?;
-            mounts.push(Mount { at, source: Source::Writable(folder.join(name)) });
+    fn mounts(&self, kit: &Kit, own_home: &str) -> Result<Vec<Mount>> {
+        let home = absolute(&kit.validator.home)?;
+        let granted: Vec<&Path> =
+            kit.grants.keys().map(|path| &**path).filter(|path| kit.shows(path)).collect();
+        let mut mounts =
+            system_mounts(&user_name(), &home, &granted, &[&self.engine.home.root, &home]);
+        let private = PRIVATE.map(|(name, at)| (self.folder().join(name), AbsPath::literal(at)));
+        for (folder, at) in private.into_iter().chain([(self.home_folder(own_home), home)]) {
+            mounts.push(Mount { at, source: own_folder(folder)? });
         }
         mounts.push(Mount::new("/var/run", Source::Link("/run".into())));
+        let copies = self.spec.folders.iter().enumerate();
         mounts.extend(
-            self.spec
-                .folders
-                .iter()
-                .enumerate()
-                .map(|(tree, (real, _))| Mount { at: real.clone(), source: Source::Copy(tree) }),
+            copies.map(|(tree, (real, _))| Mount { at: real.clone(), source: Source::Copy(tree) }),
         );
-        let shown_as_it_is =
-            self.spec.settings.read_only.iter().map(|path| workspace.join(path.as_path()));
-        // One that has become a link could lead anywhere.
+
+        for (path, grant) in &kit.grants {
+            let at = absolute(path)?;
+            let has_covers = kit
+                .covers
+                .range(path.clone()..)
+                .next()
+                .is_some_and(|(cover, _)| cover.starts_with(path));
+            mounts.push(Mount { source: self.source_of(at.clone(), grant.kind, has_covers)?, at });
+        }
+        let links = kit.links.iter().map(|(name, target)| (name, Source::Link(target.into())));
+        let covers = kit.covers.iter().map(|(path, cover)| match cover {
+            Cover::Hidden => (path, Source::Hidden),
+            Cover::Masked(text) => (path, Source::File(text.clone())),
+        });
+        let settings =
+            kit.own_settings().filter(|setting| !setting.path.starts_with(&kit.validator.home));
+        let settings =
+            settings.filter_map(|setting| Some((&setting.path, Source::File(setting.masked()?))));
         mounts.extend(
-            shown_as_it_is
-                .filter_map(|path| {
-                    AbsPath::real(&path).ok().filter(|real| **real == *path && real.is_dir())
-                })
-                .map(Mount::read_only),
+            links
+                .chain(covers)
+                .chain(settings)
+                .filter_map(|(at, source)| Some(Mount { at: AbsPath::new(at)?, source })),
         );
         Ok(mounts)
     }
 
-    fn environment(
-        &self,
-        launch: &Launch,
-        user: &str,
-        home: &AbsPath,
-    ) -> BTreeMap<OsString, OsString> {
-        let profile = launch.agent.as_ref().map(|agent| &agent.profile);
-        let asked_for = || {
-            launch
-                .openings
-                .pass_env
-                .iter()
-                .chain(profile.iter().flat_map(|profile| &profile.pass_env))
+    fn source_of(&self, real: AbsPath, kind: Kind, has_covers: bool) -> Result<Source> {
+        let store = self.folder().join("layers").join(crate::home::key(&real));
+        let otherwise = match kind {
+            Kind::Private => return own_folder(store.join("own")),
+            Kind::Cache => Source::Writable(store.join("own")),
+            Kind::Toolchain | Kind::ReadOnly => Source::ReadOnly(real.clone()),
         };
-        let is_key = |name: &str| profile.is_some_and(|profile| profile.keys.contains_key(name));
-        let passes = |name: &str| {
-            !is_key(name)
-                && (PASSED.contains(&name)
-                    || name.starts_with("LC_")
-                    || asked_for().any(|asked| asked == name))
-        };
-        let mut env: BTreeMap<OsString, OsString> = [("PATH".into(), USUAL_PATH.into())].into();
-        env.extend(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passes)));
-        let shell = std::env::var("SHELL")
-            .ok()
-            .filter(|shell| shell.starts_with("/usr/") || shell.starts_with("/bin/"));
-        let own = [
-            ("USER", user),
-            ("LOGNAME", user),
-            ("SHELL", shell.as_deref().unwrap_or("/bin/bash")),
-            ("TMPDIR", "/tmp"),
-            ("KULE_TASK", &self.task.id),
-            ("GIT_CONFIG_SYSTEM", GIT_CONFIG),
-            // No signing key is in reach. Only the environment overrules a repository's own settings.
-            ("GIT_CONFIG_COUNT", "2"),
-            ("GIT_CONFIG_KEY_0", "commit.gpgSign"),
-            ("GIT_CONFIG_VALUE_0", "false"),
-            ("GIT_CONFIG_KEY_1", "tag.gpgSign"),
-            ("GIT_CONFIG_VALUE_1", "false"),
-        ];
-        env.extend(own.map(|(name, value)| (name.into(), value.into())));
-        env.insert("HOME".into(), home.as_os_str().into());
-        env.extend(
-            profile
-                .iter()
-                .flat_map(|profile| &profile.env)
-                .map(|(name, value)| (name.into(), value.into())),
-        );
-        env
+        // When the user saves a file by renaming, a cover on the real one falls off. One on an overlay's stays.
+        Ok(if !real.is_dir() || (kind == Kind::ReadOnly && !has_covers) {
+            Source::ReadOnly(real)
+        } else {
+            Source::Layered {
+                real,
+                store,
+                is_writable: kind != Kind::ReadOnly,
+                otherwise: otherwise.into(),
+            }
+        })
     }
+}
+
+fn own_folder(folder: AbsPath) -> Result<Source> {
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
+    Ok(Source::Writable(folder))
+}
+
+fn absolute(path: &Path) -> Result<AbsPath> {
+    AbsPath::new(path).ok_or_else(|| {
+        Error::new(format!("{} is not a plain absolute path", shown(path)), "give it without `..`")
+    })
 }
 
 /// The system's git settings, with the user's name and ignore rules. A repack that nobody asked for would copy the whole history into the task.

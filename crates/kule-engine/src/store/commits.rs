@@ -7,21 +7,21 @@ use rusqlite::Params;
 use super::values::{bytes, packed, path};
 use super::{Store, pack};
 use crate::commit::{OpenJournal, Record};
-use crate::{Commit, Result};
+use crate::{Area, Commit, Result};
 
 impl Store {
     /// Adds a commit, or notes that it was undone or applied again.
     pub fn put_commit(&self, commit: &Commit, record: &Record) -> Result<()> {
         self.execute(
-            "REPLACE INTO commits VALUES (?, ?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM commits), ?, ?)",
-            (&commit.id, &commit.task, bytes(&commit.workspace), commit.undone, pack(record)?),
+            "REPLACE INTO commits VALUES (?, ?, ?, (SELECT coalesce(max(turn), 0) + 1 FROM commits), ?, ?, ?)",
+            (&commit.id, &commit.task, bytes(&commit.workspace), commit.undone, commit.area.home(), pack(record)?),
         )
     }
 
     pub fn newest_commit_in(&self, workspace: &Path, undone: bool) -> Result<Option<Commit>> {
         Ok(self
             .commits_where(
-                "workspace = ? AND undone = ? ORDER BY turn DESC LIMIT 1",
+                "workspace = ? AND undone = ? AND home IS NULL ORDER BY turn DESC LIMIT 1",
                 (bytes(workspace), undone),
             )?
             .pop())
@@ -39,7 +39,7 @@ impl Store {
 
     fn commits_where(&self, condition: &str, params: impl Params) -> Result<Vec<Commit>> {
         self.all(
-            &format!("SELECT id, task, workspace, undone FROM commits WHERE {condition}"),
+            &format!("SELECT id, task, workspace, undone, home FROM commits WHERE {condition}"),
             params,
             |row| {
                 Ok(Commit {
@@ -47,6 +47,7 @@ impl Store {
                     task: row.get(1)?,
                     workspace: path(row, 2)?,
                     undone: row.get(3)?,
+                    area: row.get::<_, Option<String>>(4)?.map_or(Area::Workspace, Area::Home),
                 })
             },
         )

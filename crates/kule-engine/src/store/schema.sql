@@ -28,6 +28,7 @@ CREATE TABLE pending (
 CREATE TABLE bases (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    home TEXT,                       -- NULL is of the copy; each of a task's homes has one
     base BLOB NOT NULL               -- packed
 );
 CREATE INDEX bases_by_task ON bases (task);
@@ -79,6 +80,7 @@ CREATE TABLE commits (
     workspace BLOB NOT NULL,
     turn INTEGER NOT NULL UNIQUE,    -- orders commits by when they were last applied or undone
     undone INTEGER NOT NULL,
+    home TEXT,                       -- the task's home that it came from, if it went to the user's
     record BLOB NOT NULL             -- packed
 );
 CREATE INDEX commits_by_workspace ON commits (workspace, undone, turn);

@@ -4,7 +4,7 @@ use kule_tree::Overrides;
 
 use super::values::packed;
 use super::{Store, pack};
-use crate::copy::Base;
+use crate::copy::{Area, Base};
 use crate::{Result, Step};
 
 impl Store {
@@ -15,27 +15,38 @@ impl Store {
             .ok_or(rusqlite::Error::QueryReturnedNoRows)?)
     }
 
-    pub fn bases(&self, task: &str) -> Result<Vec<(i64, Base)>> {
-        self.all("SELECT id, base FROM bases WHERE task = ?", [task], |row| {
+    /// Those of one area, or of all.
+    pub fn bases(&self, task: &str, area: Option<&Area>) -> Result<Vec<(i64, Base)>> {
+        let sql = "SELECT id, base FROM bases WHERE task = ? AND (? OR home IS ?)";
+        self.all(sql, (task, area.is_none(), area.and_then(Area::home)), |row| {
             Ok((row.get(0)?, packed(row, 1)?))
         })
     }
 
-    pub fn add_base(&self, task: &str, base: &Base) -> Result<i64> {
-        self.execute("INSERT INTO bases (task, base) VALUES (?, ?)", (task, pack(base)?))?;
+    pub fn home_base(&self, task: &str, home: &str) -> Result<Option<i64>> {
+        self.one("SELECT id FROM bases WHERE task = ? AND home = ?", [task, home], |row| row.get(0))
+    }
+
+    /// In a home, it takes the place of the one before.
+    pub fn add_base(&self, task: &str, area: &Area, base: &Base) -> Result<i64> {
+        self.execute("DELETE FROM bases WHERE task = ? AND home = ?", (task, area.home()))?;
+        self.execute(
+            "INSERT INTO bases (task, home, base) VALUES (?, ?, ?)",
+            (task, area.home(), pack(base)?),
+        )?;
         Ok(self.db.last_insert_rowid())
     }
 
     /// Gives a task another base, and drops its old one unless a step has it.
     pub fn set_base(&self, task: &str, base: Option<i64>) -> Result<()> {
         self.execute("UPDATE tasks SET base = ? WHERE id = ?", (base, task))?;
-        self.execute("DELETE FROM bases WHERE task = ?1 AND id IS NOT ?2 AND id NOT IN (SELECT base FROM steps WHERE task = ?1 AND base NOT NULL)", (task, base))?;
+        self.execute("DELETE FROM bases WHERE task = ?1 AND home IS NULL AND id IS NOT ?2 AND id NOT IN (SELECT base FROM steps WHERE task = ?1 AND base NOT NULL)", (task, base))?;
         self.forget_pending(task)
     }
 
     /// Replaces a base wherever the task uses it. The new one has a new id, so a review of the old one is seen to be stale.
-    pub fn replace_base(&self, task: &str, old: i64, base: &Base) -> Result<()> {
-        let new = self.add_base(task, base)?;
+    pub fn replace_base(&self, task: &str, area: &Area, old: i64, base: &Base) -> Result<()> {
+        let new = self.add_base(task, area, base)?;
         self.execute("UPDATE steps SET base = ? WHERE task = ? AND base = ?", (new, task, old))?;
         self.execute("UPDATE tasks SET base = ? WHERE id = ? AND base = ?", (new, task, old))?;
         self.execute("DELETE FROM bases WHERE id = ?", [old])?;

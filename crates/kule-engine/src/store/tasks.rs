@@ -73,6 +73,12 @@ impl Store {
         })
     }
 
+    /// Whether it has a step, a commit or a conversation.
+    pub fn has_past(&self, id: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM steps WHERE task = ?1 UNION ALL SELECT 1 FROM commits WHERE task = ?1 UNION ALL SELECT 1 FROM events WHERE task = ?1";
+        Ok(self.one(sql, [id], |_| Ok(()))?.is_some())
+    }
+
     pub fn set_boot(&self, id: &str, boot: &str) -> Result<()> {
         self.execute("UPDATE tasks SET boot = ? WHERE id = ?", [boot, id])
     }

@@ -10,7 +10,7 @@ use kule_tree::{Dir, LeftOut, Request, TreePath, random_hex};
 
 use crate::copy::{Backend, Spec, restamper};
 use crate::gc::Sweep;
-use crate::settings::CopySettings;
+use crate::settings::{CopySettings, Project};
 use crate::store::{Durability, pack};
 use crate::trees::{Trees, top_of};
 use crate::{Allow, Engine, Error, Happening, Pending, Result, SecretFile, Task, now, shown};
@@ -32,7 +32,7 @@ impl Engine {
         let workspace = self.checked_workspace(folder)?;
         name.map(|name| self.check_name(&workspace, name)).transpose()?;
         Policy::new(&self.policy_sources(&workspace)?)?;
-        let (settings, forced) = (CopySettings::load(&workspace)?, Backend::forced()?);
+        let (settings, forced) = (Project::in_folder(&workspace)?.copy, Backend::forced()?);
         check_read_only(&workspace, &settings)?;
         Dir::open(&workspace)?;
         self.settle()?;

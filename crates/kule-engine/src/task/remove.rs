@@ -1,10 +1,7 @@
 //! Removing tasks. Their commits stay, and can still be undone.
 
-use std::fs;
-use std::path::Path;
-
 use kule_keeper::Keeper;
-use kule_tree::{Ignored, Lock};
+use kule_tree::{Ignored, Lock, TreePath};
 
 use crate::gc::Sweep;
 use crate::store::Durability;
@@ -15,8 +12,8 @@ use crate::{Engine, Error, Pending, Result, Task};
 pub struct Removed {
     pub pending: Pending,
     pub ignored: Vec<Ignored>,
-    /// The task's commands wrote files in their home.
-    pub home: bool,
+    /// The changes in its homes that were not applied.
+    pub home: Vec<TreePath>,
 }
 
 impl Engine {
@@ -38,7 +35,10 @@ impl Engine {
     /// Removes a task that holds no change of any kind, and has never had one.
     pub fn remove_if_unused(&self, task: &Task) -> Result<bool> {
         let Removed { pending, ignored, home } = self.holdings(task)?;
-        if !pending.is_empty() || !ignored.is_empty() || home || self.store.last_step(&task.id)? > 0
+        if !pending.is_empty()
+            || !ignored.is_empty()
+            || !home.is_empty()
+            || self.store.has_past(&task.id)?
         {
             return Ok(false);
         }
@@ -80,13 +80,10 @@ impl Engine {
     }
 
     fn holdings(&self, task: &Task) -> Result<Removed> {
-        let look = self.hold(task)?.look()?;
+        let held = self.hold(task)?;
+        let look = held.look()?;
         let pending = self.store.pending(&task.id)?.unwrap_or(look.meaning.pending());
-        Ok(Removed {
-            pending,
-            ignored: look.ignored,
-            home: holds_files(&self.home.task(&task.id).join("homes"), 0),
-        })
+        Ok(Removed { pending, ignored: look.ignored, home: held.home_changes()? })
     }
 
     pub(crate) fn discard(&self, task: &Task) -> Result<()> {
@@ -98,14 +95,4 @@ impl Engine {
         self.store.transaction(Durability::Durable, || self.store.remove_task(&task.id))?;
         Ok(self.home.discard(&folder)?)
     }
-}
-
-/// Empty folders do not count: the sandbox makes some to mount on.
-fn holds_files(folder: &Path, depth: usize) -> bool {
-    let is_or_holds_file = |entry: fs::DirEntry| {
-        !entry.file_type().is_ok_and(|kind| kind.is_dir())
-            || depth > 100
-            || holds_files(&entry.path(), depth + 1)
-    };
-    fs::read_dir(folder).map_or(depth > 0, |listing| listing.flatten().any(is_or_holds_file))
 }

@@ -26,6 +26,48 @@ fn check(real: &str, expected: &str) {
     check_as(Format::Env, real, expected);
 }
 
+#[test]
+fn start_up_files() {
+    let cases = [
+        ("export GH_TOKEN='a b'\n", ": #§off# export GH_TOKEN='§GH_TOKEN'\n"),
+        ("export GH_TOKEN=$(gh auth token)", ": #§off# export GH_TOKEN=$(gh auth token)"),
+        ("export https_proxy=http://corp:3128", ": #§off# export https_proxy=http://corp:3128"),
+        ("set -gx API_KEY abc", ": #§off# set -gx API_KEY §API_KEY"),
+        (
+            "if true; then export A=1 DB_PASS=abc; fi",
+            "if true; then export A=1 DB_PASS=§DB_PASS; fi",
+        ),
+        ("alias db='psql --password abc -h x'", "alias db='psql --password §password -h x'"),
+        (
+            "alias up='curl -H \"Authorization: Bearer abc\" x'",
+            "alias up='curl -H \"Authorization: §Authorization\" x'",
+        ),
+        ("login RANDOM https://me:a=b;c@host/x", "login §text https://me:§text-2@host/x"),
+    ];
+    cases.into_iter().for_each(|(real, expected)| check_as(Format::Shell, real, expected));
+    let plain = [
+        "source /nix/store/0c7Xr2LpV9zK4mN8bT3wY6cHd1a2b3c4-rc/bashrc",
+        "export GPG_TTY=$(tty) GOPROXY=off KEYTIMEOUT=1",
+        "local password=$1",
+        "bindkey '^R' history-search",
+    ];
+    plain.into_iter().for_each(|line| check_as(Format::Shell, line, line));
+}
+
+#[test]
+fn other_settings() {
+    let cases = [
+        ("a=1\r\n//host/:_authToken=abc\r\n", "a=1\r\n#§off# //host/:_authToken=§_authToken\r\n"),
+        ("//host/:_authToken=${NPM_TOKEN}", "#§off# //host/:_authToken=${NPM_TOKEN}"),
+        ("<password>\n a b</password><id>x</id>", "<password>§password</password><id>x</id>"),
+        ("[url \"https://RANDOM@host/\"]", "[url \"https://§text@host/\"]"),
+        ("\thelper = store", "#§off# \thelper = store"),
+        ("{\"apiKey\": \"a b\", \"x\": 1}", "{\"apiKey\": \"§apiKey\", \"x\": 1}"),
+        ("let g:openai_key = 'abc'", "let g:openai_key = '§openai_key'"),
+    ];
+    cases.into_iter().for_each(|(real, expected)| check_as(Format::Settings, real, expected));
+}
+
 fn edited(real: &str, edit: &str) -> Result<String, String> {
     let secrets = mask(Format::Env, real.as_bytes(), &[]).secrets;
     unmask(Format::Env, edit.replace('§', "kule-masked-").as_bytes(), &secrets)
@@ -179,11 +221,13 @@ proptest! {
     }
 
     #[test]
-    fn any_text_comes_back_exactly_or_is_refused(pieces in prop::collection::vec(prop::sample::select(&["KEY", "=", "\"", "'", "\n", "\r", " ", "#", "\\", "a://", ":", "@", "/", "x", RANDOM, "-----BEGIN", "-----END"][..]), 0..25)) {
+    fn any_text_comes_back_exactly_or_is_refused(pieces in prop::collection::vec(prop::sample::select(&["KEY", "=", "\"", "'", "\n", "\r", " ", "#", "\\", "a://", ":", "@", "/", "x", RANDOM, "-----BEGIN", "-----END", "<", ">", ";", "export "][..]), 0..25)) {
         let real = pieces.concat();
-        let masked = mask(Format::Env, real.as_bytes(), &[]);
-        if let Ok(restored) = unmask(Format::Env, &masked.text, &masked.secrets) {
-            prop_assert_eq!(restored.to_str_lossy(), real);
+        for format in [Format::Env, Format::Settings, Format::Shell] {
+            let masked = mask(format, real.as_bytes(), &[]);
+            if let Ok(restored) = unmask(format, &masked.text, &masked.secrets) {
+                prop_assert_eq!(restored.to_str_lossy(), &*real, "{:?}", format);
+            }
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::pipe::{PipeFlags, SpliceFlags, fcntl_setpipe_size, pipe_with};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
@@ -69,5 +69,5 @@ fn splice(from: impl AsFd, to: impl AsFd, length: usize) -> io::Result<usize> {
 }
 
 fn empty_pipes() -> MutexGuard<'static, Vec<Pipe>> {
-    EMPTY_PIPES.lock().unwrap_or_else(PoisonError::into_inner)
+    EMPTY_PIPES.lock()
 }

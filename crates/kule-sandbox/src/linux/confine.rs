@@ -21,7 +21,8 @@ const NEWEST: ABI = ABI::V9;
 pub(super) fn confine(plan: &Plan, hold_renames: bool) -> Result<Option<OwnedFd>, SetupError> {
     drop_privileges().during(Part::Privileges)?;
     restrict_files(&plan.mounts).during(Part::Landlock)?;
-    sys::install_filter(&filter::program(hold_renames), hold_renames).during(Part::Seccomp)
+    sys::install_filter(&filter::program(hold_renames, plan.nested), hold_renames)
+        .during(Part::Seccomp)
 }
 
 fn drop_privileges() -> rustix::io::Result<()> {
@@ -60,6 +61,10 @@ fn beyond_reading(source: &Source) -> Option<BitFlags<AccessFs>> {
         Source::Devices => Some(AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev),
         // Debuggers write a process's memory there, and runtimes name their threads.
         Source::Processes => Some(AccessFs::WriteFile | AccessFs::Truncate),
-        Source::ReadOnly(_) | Source::Hidden | Source::File(_) | Source::Link(_) => None,
+        Source::ReadOnly(_)
+        | Source::Layered { .. }
+        | Source::Hidden
+        | Source::File(_)
+        | Source::Link(_) => None,
     }
 }

@@ -22,23 +22,25 @@ enum Rule {
 }
 
 #[cfg(target_arch = "x86_64")]
-const RENAMES: &[c_long] = &[libc::SYS_rename, libc::SYS_renameat, libc::SYS_renameat2];
+pub(super) const RENAMES: &[c_long] = &[libc::SYS_rename, libc::SYS_renameat, libc::SYS_renameat2];
 #[cfg(target_arch = "aarch64")]
-const RENAMES: &[c_long] = &[libc::SYS_renameat, libc::SYS_renameat2];
+pub(super) const RENAMES: &[c_long] = &[libc::SYS_renameat, libc::SYS_renameat2];
 
 #[cfg(target_arch = "x86_64")]
 const ARCH: u32 = 0xc000_003e;
 #[cfg(target_arch = "aarch64")]
 const ARCH: u32 = 0xc000_00b7;
 
+/// A new user namespace gives back every capability, and with them much more of the kernel.
+const NO_NESTING: (&[c_long], Rule) = (
+    &[libc::SYS_clone, libc::SYS_unshare],
+    Rule::RefuseBits { argument: 0, bits: libc::CLONE_NEWUSER },
+);
+
+/// Overlayfs cannot move a folder of the snapshot until it has been rebuilt.
+const HELD_RENAMES: (&[c_long], Rule) = (RENAMES, Rule::Notify);
+
 const RULES: &[(&[c_long], Rule)] = &[
-    // Overlayfs cannot move a folder of the snapshot until it has been rebuilt.
-    (RENAMES, Rule::Notify),
-    // A new user namespace gives back every capability, and with them much more of the kernel.
-    (
-        &[libc::SYS_clone, libc::SYS_unshare],
-        Rule::RefuseBits { argument: 0, bits: libc::CLONE_NEWUSER },
-    ),
     // Its flags are in memory, where no filter can look. The C library then uses `clone`.
     (&[libc::SYS_clone3], Rule::Refuse(ENOSYS)),
     // These type into a terminal.
@@ -92,7 +94,20 @@ const ARGUMENTS: u32 = 16;
 /// Marks a call of the x32 interface, which has numbers of its own.
 const X32: u32 = 0x4000_0000;
 
-pub(super) fn program(hold_renames: bool) -> Vec<sock_filter> {
+pub(super) fn program(hold_renames: bool, nested: bool) -> Vec<sock_filter> {
+    let optional = [hold_renames.then_some(&HELD_RENAMES), (!nested).then_some(&NO_NESTING)];
+    translated(optional.into_iter().flatten().chain(RULES))
+}
+
+/// A second filter, which only holds calls.
+pub(super) fn tracing(hold_renames: bool) -> Vec<sock_filter> {
+    let traced: Vec<c_long> = super::trace::traced_calls().collect();
+    translated(
+        [&(&traced[..], Rule::Notify)].into_iter().chain(hold_renames.then_some(&HELD_RENAMES)),
+    )
+}
+
+fn translated<'a>(rules: impl Iterator<Item = &'a (&'a [c_long], Rule)>) -> Vec<sock_filter> {
     let mut program = vec![
         load(ARCHITECTURE),
         jump(libc::BPF_JEQ, ARCH, 1, 0),
@@ -101,9 +116,7 @@ pub(super) fn program(hold_renames: bool) -> Vec<sock_filter> {
         jump(libc::BPF_JGE, X32, 0, 1),
         refuse(ENOSYS),
     ];
-    for (calls, rule) in
-        RULES.iter().filter(|(_, rule)| hold_renames || !matches!(rule, Rule::Notify))
-    {
+    for (calls, rule) in rules {
         let body = rule.body();
         for (at, &call) in calls.iter().enumerate() {
             let later = calls.len() - 1 - at;

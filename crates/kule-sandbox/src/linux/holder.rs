@@ -9,8 +9,10 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::thread::UnshareFlags;
 use serde::{Deserialize, Serialize};
 
-use super::init::{Init, Need};
+use super::init::Init;
+use super::overlay::Layered;
 use super::rebuild::Rebuilder;
+use super::supervisor::Need;
 use super::sys::{self, Forked, SingleThreaded};
 use super::{namespaces, overlay};
 use crate::borrow_all;
@@ -86,6 +88,7 @@ impl Holder {
                         views,
                         keeper: theirs,
                         runs: Vec::new(),
+                        layered: Layered::default(),
                         as_root: outside.uid == 0,
                     }
                     .serve();
@@ -159,6 +162,7 @@ struct Inside<'a> {
     keeper: Channel,
     /// A channel to the init of each live run, which ends the run when it closes.
     runs: Vec<Channel>,
+    layered: Layered,
     as_root: bool,
 }
 
@@ -194,7 +198,7 @@ impl Inside<'_> {
 
     fn answer(self, request: Request, fds: Vec<OwnedFd>) -> Self {
         let _ = match request {
-            Request::Run(plan) => return self.run(&plan, fds),
+            Request::Run(plan) => return self.run(*plan, fds),
             Request::Socket(socket) => match socket.open() {
                 Ok(socket) => self.keeper.send(&0, &[socket.as_fd()]),
                 Err(error) => self.keeper.send(&error.raw_os_error().unwrap_or(libc::EINVAL), &[]),
@@ -207,11 +211,12 @@ impl Inside<'_> {
         self
     }
 
-    fn run(mut self, plan: &Plan, mut fds: Vec<OwnedFd>) -> Self {
+    fn run(mut self, mut plan: Plan, mut fds: Vec<OwnedFd>) -> Self {
         if fds.is_empty() {
             return self;
         }
         let owner = Channel::from(fds.remove(0));
+        plan.mounts.iter_mut().for_each(|mount| self.layered.settle(&mut mount.source, self.site));
         let network = if plan.own_network { UnshareFlags::NEWNET } else { UnshareFlags::empty() };
         let fork = || {
             io::Result::Ok((
@@ -222,7 +227,8 @@ impl Inside<'_> {
         match fork().during(Part::Namespaces) {
             Ok(((ours, _), Forked::Parent)) => self.runs.push(ours),
             Ok(((ours, holder), Forked::Child)) => {
-                let init = Init { plan, site: self.site, as_root: self.as_root, owner, holder };
+                let init =
+                    Init { plan: &plan, site: self.site, as_root: self.as_root, owner, holder };
                 drop((ours, self));
                 sys::exit_after(|| init.live(fds));
             }

@@ -1,19 +1,20 @@
-//! The first process of a run. It builds the sandbox around itself, starts the command, and ends all that is left.
+//! The first process of a run. It builds the sandbox around itself, and readies the command.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Command, Stdio};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, Resource, Signal, WaitOptions};
+use rustix::process::Resource;
 use rustix::pty::OpenptFlags;
-use serde::{Deserialize, Serialize};
 
-use super::renames::{Folder, Renames};
-use super::{confine, pause, sys, view};
+use super::renames::Renames;
+use super::supervisor::Supervisor;
+use super::trace::Trace;
+use super::watch::Watch;
+use super::{confine, sys, view};
 use crate::error::During;
-use crate::{Channel, Exit, Order, Part, Plan, Report, SetupError, Site, Stream};
+use crate::{Channel, Order, Part, Plan, Report, SetupError, Site, Stream};
 
 pub(super) struct Init<'a> {
     pub(super) plan: &'a Plan,
@@ -23,55 +24,46 @@ pub(super) struct Init<'a> {
     pub(super) holder: Channel,
 }
 
-/// Asks the holder to make folders of the copy movable, and then to resume a held call. Comes with the listener.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Need {
-    pub(super) call: u64,
-    pub(super) folders: Vec<Folder>,
-}
-
-struct Ready {
-    command: Command,
-    listener: Option<OwnedFd>,
-    children: OwnedFd,
-    renames: Renames,
-    /// Keeps the terminal from hanging up while the command has no descriptor of it.
-    _terminal: Option<OwnedFd>,
-}
-
 impl Init<'_> {
     pub(super) fn live(self, passed: Vec<OwnedFd>) {
-        let last = match self.set_up(passed) {
-            Ok(ready) => self.run(ready),
-            Err(error) => Report::Failed(error),
-        };
-        let _ = self.owner.send(&last, &[]);
+        let _ = self.owner.send(&self.run(passed).unwrap_or_else(Report::Failed), &[]);
     }
 
-    fn set_up(&self, passed: Vec<OwnedFd>) -> Result<Ready, SetupError> {
+    /// Returns the run's last report.
+    fn run(&self, passed: Vec<OwnedFd>) -> Result<Report, SetupError> {
+        let plan = self.plan;
         // Away from the keeper's session, so that no terminal of the host is this run's.
         rustix::process::setsid().during(Part::Process)?;
-        if self.plan.own_network {
+        if plan.own_network {
             sys::raise_loopback().during(Part::Network)?;
         }
-        view::enter(&self.plan.mounts, self.site, self.as_root).during(Part::View)?;
-        let renames = Renames::new(&self.plan.mounts, self.site).during(Part::View)?;
-        let listener = confine::confine(self.plan, renames.are_needed())?;
-        let terminal = self
-            .plan
+        let disk = File::open(&self.site.scaffold).during(Part::Limits)?;
+        let watch = Watch::start(&plan.limits, disk).during(Part::Limits)?;
+        let join =
+            |cgroup: &crate::AbsPath| File::options().write(true).open(cgroup.join("cgroup.procs"));
+        let cgroup = plan.limits.cgroup.as_ref().map(join).transpose().during(Part::Limits)?;
+        view::enter(&plan.mounts, self.site, self.as_root).during(Part::View)?;
+        let renames = Renames::new(&plan.mounts, self.site).during(Part::View)?;
+        // A process can have one listener. With a trace, the command gets it, and init has none.
+        let listener = confine::confine(plan, renames.are_needed() && !plan.explain)?;
+        // This also keeps the terminal from hanging up while the command has no descriptor of it.
+        let terminal = plan
             .stdio
             .contains(&Stream::Terminal)
             .then(|| self.terminal())
             .transpose()
             .during(Part::Terminal)?;
-        let command = self.command(passed, terminal.as_ref()).during(Part::Process)?;
-        Ok(Ready {
-            command,
-            listener,
+        let mut command = self.command(passed, terminal.as_ref()).during(Part::Process)?;
+        sys::start_as_job(&mut command, terminal.as_ref().map(AsFd::as_fd), cgroup);
+        Supervisor {
+            init: self,
             children: sys::child_signals().during(Part::Process)?,
+            trace: plan.explain.then(|| Trace::new(plan)),
+            listener,
             renames,
-            _terminal: terminal,
-        })
+            watch,
+        }
+        .run(command)
     }
 
     fn terminal(&self) -> io::Result<OwnedFd> {
@@ -107,7 +99,6 @@ impl Init<'_> {
             .stdin(stream(plan.stdio[0])?)
             .stdout(stream(plan.stdio[1])?)
             .stderr(stream(plan.stdio[2])?);
-        sys::start_as_job(&mut command, terminal.map(AsFd::as_fd));
 
         // The task may have removed or locked the folder that the user is in.
         let start = plan.cwd.ancestors().find(|folder| std::env::set_current_dir(folder).is_ok());
@@ -117,83 +108,5 @@ impl Init<'_> {
         limit.current = plan.open_files.into_iter().chain(limit.maximum).min();
         rustix::process::setrlimit(Resource::Nofile, limit)?;
         Ok(command)
-    }
-
-    fn run(&self, Ready { mut command, listener, children, renames, _terminal }: Ready) -> Report {
-        let job = match command.spawn() {
-            Ok(child) => Pid::from_child(&child),
-            Err(error) => return Report::NotStarted(error.raw_os_error().unwrap_or(libc::EINVAL)),
-        };
-        // The command's output ends only when this process's copies of its streams are closed.
-        drop(command);
-        let _ = self.owner.send(&Report::Started, &[]);
-        let exit = self
-            .supervise(job, listener.as_ref(), &children, &renames)
-            .unwrap_or(Exit::Signal(libc::SIGKILL as u8));
-        sys::kill_namespace();
-        while rustix::process::wait(WaitOptions::empty()).is_ok() {}
-        Report::Ended(exit)
-    }
-
-    /// Serves the run until the command ends. `None` if it must be ended.
-    fn supervise(
-        &self,
-        job: Pid,
-        listener: Option<&OwnedFd>,
-        children: &OwnedFd,
-        renames: &Renames,
-    ) -> Option<Exit> {
-        loop {
-            let mut polled = [
-                listener.unwrap_or(children).as_fd(),
-                children.as_fd(),
-                self.owner.as_fd(),
-                self.holder.as_fd(),
-            ]
-            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            rustix::io::retry_on_intr(|| poll(&mut polled, None)).ok()?;
-            let [rename, child, order, holder] = polled.map(|fd| !fd.revents().is_empty());
-            if holder {
-                // All that the holder ever asks for is a pause.
-                let [paused, hold] =
-                    <[OwnedFd; 2]>::try_from(self.holder.receive::<()>().ok()??.1).ok()?;
-                pause::pause(paused, &hold);
-                continue;
-            }
-            if rename
-                && let Some(listener) = listener
-                && let Ok(call) = sys::next_notification(listener)
-            {
-                let need = Need { call: call.id, folders: renames.folders_moved_by(&call) };
-                if need.folders.is_empty() || self.holder.send(&need, &[listener.as_fd()]).is_err()
-                {
-                    sys::resume_call(listener, call.id);
-                }
-            }
-            if child && let Some(exit) = self.reap(job, children) {
-                return Some(exit);
-            }
-            if order {
-                let (Order::Signal(signal), _) = self.owner.receive().ok()?? else { return None };
-                let signal = Signal::from_named_raw(signal)?;
-                let _ = rustix::process::kill_process_group(job, signal)
-                    .or_else(|_| rustix::process::kill_process(job, signal));
-            }
-        }
-    }
-
-    fn reap(&self, job: Pid, children: &OwnedFd) -> Option<Exit> {
-        let _ = rustix::io::read(children, &mut [0; 1024]);
-        while let Ok(Some((pid, status))) =
-            rustix::process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED)
-        {
-            match (status.exit_status(), status.terminating_signal()) {
-                _ if pid != job => {}
-                (Some(code), _) => return Some(Exit::Code(code as u8)),
-                (_, Some(signal)) => return Some(Exit::Signal(signal as u8)),
-                _ => drop(self.owner.send(&Report::Stopped, &[])),
-            }
-        }
-        None
     }
 }

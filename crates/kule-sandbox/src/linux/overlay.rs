@@ -1,5 +1,6 @@
-//! Mounting a task's copy.
+//! Mounting a task's copy, and its layers over the user's toolchains.
 
+use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -8,7 +9,37 @@ use std::path::Path;
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::mount::MountFlags;
 
-use crate::Tree;
+use crate::{AbsPath, Layers, Site, Source, Tree};
+
+/// The store of each layer that was asked for, and whether it could be mounted.
+#[derive(Default)]
+pub(super) struct Layered(BTreeMap<AbsPath, bool>);
+
+impl Layered {
+    /// Turns a layered source into a plain one, mounting its overlay if no run has yet.
+    pub fn settle(&mut self, source: &mut Source, site: &Site) {
+        let Source::Layered { real, store, is_writable, otherwise } = source else { return };
+        let [view, upper, work] = ["mount", "files", "work"].map(|name| store.join(name));
+        let lay = || {
+            [&view, &upper, &work].into_iter().try_for_each(std::fs::create_dir_all)?;
+            let rename_journal = store.join("renaming");
+            let layers = Layers { lower: vec![real.clone()], upper, work, rename_journal };
+            mount(&Tree { view: view.clone(), overlay: Some(layers) })
+        };
+        let has_overlays = site.trees.iter().any(|tree| tree.overlay.is_some());
+        *source =
+            match *self.0.entry(store.clone()).or_insert_with(|| has_overlays && lay().is_ok()) {
+                true if *is_writable => Source::Writable(view),
+                true => Source::ReadOnly(view),
+                false => {
+                    if let Source::Writable(own) = &**otherwise {
+                        let _ = std::fs::create_dir_all(own);
+                    }
+                    (**otherwise).clone()
+                }
+            };
+    }
+}
 
 /// Mounts the overlay if the tree has one, and opens its top folder.
 pub(super) fn mount(tree: &Tree) -> io::Result<OwnedFd> {

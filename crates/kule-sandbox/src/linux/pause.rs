@@ -1,11 +1,12 @@
 //! Holding a run's processes still while Kule writes in their copy.
 
 use std::collections::HashSet;
-use std::fs;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
+
+use super::processes::{Process, processes};
 
 /// Stops every process of this PID namespace, closes `paused` to say so, and resumes them when `hold` closes.
 ///
@@ -14,23 +15,24 @@ pub(super) fn pause(paused: OwnedFd, hold: &OwnedFd) {
     let mut stopped = Vec::new();
     let mut seen = HashSet::from([1]);
     loop {
-        let next: Vec<(i32, Status)> = processes()
-            .filter(|(pid, status)| !seen.contains(pid) && seen.contains(&status.parent))
+        let next: Vec<Process> = processes()
+            .filter(|process| !seen.contains(&process.pid) && seen.contains(&process.parent))
             .collect();
         if next.is_empty() {
             break;
         }
         let before = stopped.len();
-        for (pid, status) in next {
-            seen.insert(pid);
+        for process in next {
+            seen.insert(process.pid);
             // A job that the user suspended stays so.
-            if status.runs && signal(pid, Signal::STOP) {
-                stopped.push(pid);
+            if process.runs() && process.signal(Signal::STOP) {
+                stopped.push(process);
             }
         }
         // One that waits in the kernel stops before it runs again, so the wait for it is short.
+        let still_runs = |old: &Process| Process::read(old.pid).is_some_and(|now| now.runs());
         for _ in 0..200 {
-            if !stopped[before..].iter().any(|&pid| status(pid).is_some_and(|status| status.runs)) {
+            if !stopped[before..].iter().any(still_runs) {
                 break;
             }
             std::thread::sleep(Duration::from_micros(250));
@@ -38,36 +40,7 @@ pub(super) fn pause(paused: OwnedFd, hold: &OwnedFd) {
     }
     drop(paused);
     let _ = rustix::io::retry_on_intr(|| rustix::io::read(hold, &mut [0; 1]));
-    for &pid in stopped.iter().rev() {
-        signal(pid, Signal::CONT);
+    for process in stopped.iter().rev() {
+        process.signal(Signal::CONT);
     }
-}
-
-struct Status {
-    runs: bool,
-    parent: i32,
-}
-
-fn processes() -> impl Iterator<Item = (i32, Status)> {
-    let pids = fs::read_dir("/proc")
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter_map(|pid| Some((pid, status(pid)?)))
-}
-
-fn status(pid: i32) -> Option<Status> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name comes first, in brackets, and can hold anything.
-    let after_name = stat.iter().rposition(|&byte| byte == b')')? + 1;
-    let mut fields = str::from_utf8(&stat[after_name..]).ok()?.split_whitespace();
-    Some(Status {
-        runs: !matches!(fields.next()?, "T" | "t" | "Z" | "X"),
-        parent: fields.next()?.parse().ok()?,
-    })
-}
-
-fn signal(pid: i32, signal: Signal) -> bool {
-    Pid::from_raw(pid).is_some_and(|pid| kill_process(pid, signal).is_ok())
 }

@@ -3,10 +3,10 @@
 //! This runs with the sandbox's rights and decides nothing: the kernel checks the call when it
 //! goes on. So it does no harm if the caller changes a path meanwhile.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
+
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -49,7 +49,8 @@ impl Renames {
         let ([from_dir, from, to_dir, to], flags) = match libc::c_long::from(call.data.nr) {
             libc::SYS_renameat2 => ([args[0], args[1], args[2], args[3]], args[4] as u32),
             libc::SYS_renameat => ([args[0], args[1], args[2], args[3]], 0),
-            _ => ([cwd, args[0], cwd, args[1]], 0),
+            other if super::filter::RENAMES.contains(&other) => ([cwd, args[0], cwd, args[1]], 0),
+            _ => return None,
         };
         let is_folder = |path: &Path| fs::symlink_metadata(path).is_ok_and(|found| found.is_dir());
         let (from, is_exchange) =
@@ -96,15 +97,12 @@ impl Renames {
 
 /// A path argument of a held call, spelled so that this process finds the same thing.
 fn argument(pid: u32, dir: u64, address: u64) -> Option<PathBuf> {
-    let mut buffer = [0; libc::PATH_MAX as usize];
-    let read = sys::read_memory(pid, address, &mut buffer).ok()?;
-    let path =
-        Path::new(OsStr::from_bytes(&buffer[..buffer[..read].iter().position(|&byte| byte == 0)?]));
+    let path = sys::read_path(pid, address)?;
     let caller = PathBuf::from(format!("/proc/{pid}"));
     let path = match (path.strip_prefix("/proc/self"), dir as i32) {
         (Ok(rest), _) => caller.join(rest),
-        (_, libc::AT_FDCWD) => caller.join("cwd").join(path),
-        (_, fd) => caller.join(format!("fd/{fd}")).join(path),
+        (_, libc::AT_FDCWD) => caller.join("cwd").join(&path),
+        (_, fd) => caller.join(format!("fd/{fd}")).join(&path),
     };
     // Collecting drops a final slash, which would make a look at the path follow a link.
     Some(path.components().collect())

@@ -1,11 +1,14 @@
 //! The system calls that have no safe wrapper. All of Kule's `unsafe` is in this file.
 
+use std::ffi::{CStr, OsStr};
 use std::io;
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::process::Command;
 
 use libc::{c_int, c_long};
@@ -80,12 +83,19 @@ pub(super) fn child_signals() -> io::Result<OwnedFd> {
 }
 
 /// Has `command` start as a shell's job would: a group of its own, in the foreground of
-/// `terminal`, with no signal blocked or ignored.
-pub(super) fn start_as_job(command: &mut Command, terminal: Option<BorrowedFd<'_>>) {
+/// `terminal`, with no signal blocked or ignored. `cgroup` is the list of processes that it joins.
+pub(super) fn start_as_job(
+    command: &mut Command,
+    terminal: Option<BorrowedFd<'_>>,
+    cgroup: Option<std::fs::File>,
+) {
     let terminal = terminal.map(|terminal| terminal.as_raw_fd());
     // SAFETY: the closure makes only async-signal-safe calls, on a set that it has initialised.
     unsafe {
         command.pre_exec(move || {
+            if let Some(cgroup) = &cgroup {
+                rustix::io::write(cgroup, b"0")?;
+            }
             check(libc::setpgid(0, 0))?;
             if let Some(terminal) = terminal {
                 libc::signal(libc::SIGTTOU, libc::SIG_IGN);
@@ -201,6 +211,13 @@ pub(super) fn resume_call(listener: impl AsFd, id: u64) {
             &raw const answer,
         )
     };
+}
+
+/// A path in another process's memory.
+pub(super) fn read_path(pid: u32, address: u64) -> Option<PathBuf> {
+    let mut buffer = [0; libc::PATH_MAX as usize];
+    let read = read_memory(pid, address, &mut buffer).ok()?;
+    Some(OsStr::from_bytes(CStr::from_bytes_until_nul(&buffer[..read]).ok()?.to_bytes()).into())
 }
 
 /// Reads another process's memory, up to the first page that is not mapped.

@@ -57,7 +57,9 @@ impl Builder<'_> {
         let (parent, name) =
             (self.folder(at.parent().unwrap_or(at))?, at.file_name().ok_or(Errno::INVAL)?);
         let tree = match source {
-            Source::Link(target) => return Ok(rustix::fs::symlinkat(target, &parent, name)?),
+            Source::Link(target) => return link(&parent, name, target),
+            // The holder has settled these.
+            Source::Layered { .. } => return Err(Errno::INVAL.into()),
             Source::Copy(tree) => {
                 bind(CWD, &self.site.trees.get(*tree).ok_or(Errno::NOENT)?.view, WRITABLE)?
             }
@@ -70,7 +72,7 @@ impl Builder<'_> {
             },
             Source::File(content) => {
                 let name = number.to_string();
-                create_file(self.scratch, name.as_ref())?.write_all(content)?;
+                create_file(self.scratch, name.as_ref(), 0o644)?.write_all(content)?;
                 bind(self.scratch, name.as_ref(), READ_ONLY)?
             }
             Source::Devices => memory("755")?,
@@ -103,27 +105,41 @@ fn place<'a>(parent: &OwnedFd, name: &'a OsStr, is_folder: bool) -> io::Result<&
         Some(kind) if kind != FileType::Symlink && (kind == FileType::Directory) == is_folder => {
             return Ok(name);
         }
-        // In its home and its temporary folder, the task can put anything in a mount's way.
-        Some(_) => {
-            let mut aside = name.to_owned();
-            aside.push(format!(
-                ".moved-{}",
-                rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?.st_ino
-            ));
-            rustix::fs::renameat(parent, name, parent, &aside)?;
-        }
+        Some(_) => move_aside(parent, name)?,
         None => {}
     }
     let made = if is_folder {
         rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(0o755)).map_err(Into::into)
     } else {
-        create_file(parent, name).map(drop)
+        // It stays behind, and a later run must not take it for an empty file.
+        create_file(parent, name, 0).map(drop)
     };
-    match made {
-        // Another run of the task is starting too.
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(name),
-        made => made.map(|()| name),
+    unless_raced(made).map(|()| name)
+}
+
+fn link(parent: &OwnedFd, name: &OsStr, target: &OsStr) -> io::Result<()> {
+    match rustix::fs::readlinkat(parent, name, Vec::new()) {
+        Ok(found) if found.as_bytes() == target.as_encoded_bytes() => return Ok(()),
+        Ok(_) => rustix::fs::unlinkat(parent, name, AtFlags::empty())?,
+        Err(Errno::NOENT) => {}
+        Err(_) => move_aside(parent, name)?,
     }
+    unless_raced(rustix::fs::symlinkat(target, parent, name).map_err(Into::into))
+}
+
+/// In its home and its temporary folder, the task can put anything in a mount's way.
+fn move_aside(parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
+    let mut aside = name.to_owned();
+    let found = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    aside.push(format!(".moved-{}", found.st_ino));
+    Ok(rustix::fs::renameat(parent, name, parent, &aside)?)
+}
+
+/// Another run of the task may be starting too.
+fn unless_raced(made: io::Result<()>) -> io::Result<()> {
+    made.or_else(
+        |error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) },
+    )
 }
 
 fn kind_at(parent: &OwnedFd, name: &OsStr) -> io::Result<Option<FileType>> {
@@ -134,9 +150,9 @@ fn kind_at(parent: &OwnedFd, name: &OsStr) -> io::Result<Option<FileType>> {
     }
 }
 
-fn create_file(parent: &OwnedFd, name: &OsStr) -> io::Result<File> {
+fn create_file(parent: &OwnedFd, name: &OsStr, mode: u32) -> io::Result<File> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    Ok(rustix::fs::openat(parent, name, flags, Mode::from_raw_mode(0o644))?.into())
+    Ok(rustix::fs::openat(parent, name, flags, Mode::from_raw_mode(mode))?.into())
 }
 
 fn add_devices(dev: &OwnedFd) -> io::Result<()> {

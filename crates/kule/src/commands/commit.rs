@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use kule_engine::{
-    Choice, Chosen, Effect, Error, ErrorKind, Receipt, Result, Review, Verdict, count,
+    Area, Choice, Chosen, Effect, Error, ErrorKind, Receipt, Result, Review, Verdict, count,
 };
 use serde_json::json;
 
@@ -83,7 +83,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     context.report(json, || text(&chosen, receipt.as_ref()))
 }
 
-fn ask_for_approval(review: &Review, choice: &mut Choice) -> Result<()> {
+pub fn ask_for_approval(review: &Review, choice: &mut Choice) -> Result<()> {
     let chosen = review.chosen(choice)?;
     let waiting: Vec<&Effect> = chosen.asking().chain(chosen.refused.iter().copied()).collect();
     if waiting.is_empty() || chosen.taken.is_empty() {
@@ -100,10 +100,15 @@ fn ask_for_approval(review: &Review, choice: &mut Choice) -> Result<()> {
                 drop(super::diff::for_reading(review, chosen.taken.clone(), false)?)
             }
             None | Some("" | "n" | "no" | "q") => {
-                let hint = format!(
-                    "commit some paths with `kule commit {} -- PATH…`, or choose hunks with -p",
-                    review.task.id
-                );
+                let hint = match review.area {
+                    Area::Workspace => format!(
+                        "commit some paths with `kule commit {} -- PATH…`, or choose hunks with -p",
+                        review.task.id
+                    ),
+                    Area::Home(_) => {
+                        format!("apply some paths with `{} -- PATH…`", review.command("commit"))
+                    }
+                };
                 return Err(Error::new("nothing was applied", hint).of_kind(ErrorKind::Held));
             }
             Some(_) => {}
@@ -113,12 +118,15 @@ fn ask_for_approval(review: &Review, choice: &mut Choice) -> Result<()> {
     Ok(())
 }
 
-fn text(chosen: &Chosen<'_>, receipt: Option<&Receipt>) -> String {
+pub fn text(chosen: &Chosen<'_>, receipt: Option<&Receipt>) -> String {
     let review = chosen.review;
     let Some(receipt) = receipt else {
         return format!("nothing to commit in task {}", review.task);
     };
-    let mut lines = vec![receipt::text("committed", receipt)];
+    let mut lines = vec![receipt::text(
+        if review.area == Area::Workspace { "committed" } else { "applied" },
+        receipt,
+    )];
     lines.extend(
         (!review.included.is_empty())
             .then(|| format!("with ignored paths: {}", style::ignored(&review.included))),

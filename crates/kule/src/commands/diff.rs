@@ -31,15 +31,25 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         as_json(&review, selected)?
     } else if args.stat {
         as_stat(&review, selected)?
-    } else if io::stdout().is_terminal() {
-        for_reading(&review, selected, !paths.is_empty())?
     } else {
-        as_patch(&review, selected)?
+        as_text(&review, selected, !paths.is_empty())?
     };
     context.engine.mark_shown(&review, shown).map(|()| 0)
 }
 
 /// Like the other forms, this returns the effects that it showed.
+pub fn as_text<'a>(
+    review: &Review,
+    selected: Vec<&'a Effect>,
+    in_full: bool,
+) -> Result<Vec<&'a Effect>> {
+    if io::stdout().is_terminal() {
+        for_reading(review, selected, in_full)
+    } else {
+        as_patch(review, selected)
+    }
+}
+
 pub fn for_reading<'a>(
     review: &Review,
     selected: Vec<&'a Effect>,
@@ -126,14 +136,18 @@ fn as_stat<'a>(review: &Review, selected: Vec<&'a Effect>) -> Result<Vec<&'a Eff
     console::print(lines.join("\n")).map(|()| selected)
 }
 
-fn as_json<'a>(review: &Review, selected: Vec<&'a Effect>) -> Result<Vec<&'a Effect>> {
+pub fn with_patches(review: &Review, selected: &[&Effect]) -> Result<Vec<serde_json::Value>> {
     let entry = |effect: &&Effect| {
         let (mut entry, mut patch) = (json!(effect), Vec::new());
         review.write_patch(effect.difference(), &mut patch)?;
         entry["patch"] = String::from_utf8_lossy(&patch).into();
         Ok(entry)
     };
-    let effects = selected.iter().map(entry).collect::<Result<Vec<_>>>()?;
+    selected.iter().map(entry).collect()
+}
+
+fn as_json<'a>(review: &Review, selected: Vec<&'a Effect>) -> Result<Vec<&'a Effect>> {
+    let effects = with_patches(review, &selected)?;
     console::print_json(
         &json!({"task": review.task.id, "digest": review.digest(), "effects": effects}),
     )

@@ -1,16 +1,26 @@
 use std::ffi::OsString;
 
-use kule_engine::{Exit, Launch, Openings, Result, Tally, Task};
+use kule_engine::{Error, Exit, Launch, Openings, Ran, Result, Task};
 
 use super::launch::{self, Options, Written};
+use super::offer;
 use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
-use crate::relay::{self, Pipes};
+use crate::relay::{self, Pipes, Terminal};
+use crate::show::ending;
 use crate::show::style::DIM;
 
 #[derive(clap::Args)]
 pub struct Args {
+    #[command(flatten)]
+    setting: Setting,
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Setting {
     /// An id, the start of one, or a name [default: $KULE_TASK, else a new task]
     task: Option<String>,
     #[command(flatten)]
@@ -18,63 +28,113 @@ pub struct Args {
     /// Leave out Kule's report
     #[arg(short, long)]
     quiet: bool,
-    #[arg(last = true, required = true, value_name = "COMMAND")]
-    command: Vec<OsString>,
 }
 
-struct Ran {
-    exit: Exit,
+struct Ended {
+    exit: Result<Exit>,
     label: String,
-    connections: Vec<Tally>,
+    ran: Ran,
+    /// The user typed to it.
+    was_interactive: bool,
 }
 
 pub fn run(args: Args, context: &mut Context) -> Result<u8> {
-    let openings = args.options.openings()?;
-    let (task, is_new) = args.options.task(&TaskArg { task: args.task }, context, args.quiet)?;
-    let ran = execute(context, &task, args.command, openings).and_then(|ran| {
-        if args.quiet {
-            context.engine.save_step(&task, &ran.label)?;
-        } else {
-            let (review, _) =
-                busy("looking for changes", || context.engine.review_after(&task, &ran.label))?;
-            launch::report(context, &review, &ran.connections, |written| {
-                match written {
-                    Written::Text(text) => console::tell(text),
-                    Written::Json(json) => console::tell_json(&json),
-                }
-                Ok(())
-            })?;
-        }
-        Ok(ran.exit.code())
-    });
+    run_in(args.setting, args.command, context)
+}
+
+/// With no command, runs the user's shell.
+pub fn run_in(
+    Setting { task, options, quiet }: Setting,
+    command: Vec<OsString>,
+    context: &mut Context,
+) -> Result<u8> {
+    let openings = options.openings(&context.place)?;
+    let (task, is_new) = options.task(&TaskArg { task }, context, quiet)?;
+    let is_watched = console::is_attended() && !quiet && !context.json;
+    let is_shell = command.is_empty();
+    if is_shell && is_watched {
+        console::tell(format!("{DIM}This shell is in task {task}. `exit` leaves it.{DIM:#}"));
+    }
+
+    // It has been removed, or must not be looked at.
+    let mut is_settled = false;
+    let code = execute(context, &task, command, openings).and_then(
+        |Ended { exit, label, ran, was_interactive }| {
+            let is_failure =
+                exit.as_ref().is_ok_and(|exit| matches!(exit, Exit::Code(1..)) && !is_shell);
+            if !context.json || exit.is_err() || ran.has_filled_disk() || quiet {
+                ending::exceeded(&task, &ran).inspect(console::complain);
+                console::tell(ending::sandbox(&ran, !quiet, is_failure));
+            }
+            let code = exit?.code();
+            if ran.has_filled_disk() {
+                is_settled = true;
+            } else if quiet {
+                context.engine.save_step(&task, &label)?;
+            } else {
+                let (review, _) =
+                    busy("looking for changes", || context.engine.review_after(&task, &label))?;
+                let is_offered = is_new
+                    && is_watched
+                    && (is_shell || was_interactive)
+                    && !review.effects.is_empty();
+                launch::report(context, &review, &ran, !is_offered, |written| {
+                    match written {
+                        Written::Text(text) => console::tell(text),
+                        Written::Json(json) => console::tell_json(&json),
+                    }
+                    Ok(())
+                })?;
+                is_settled = is_offered && offer::offer(context, review)?;
+            }
+            Ok(code)
+        },
+    );
     if is_new
+        && !is_settled
         && context.engine.remove_if_unused(&task).unwrap_or(false)
-        && ran.is_ok()
-        && !args.quiet
+        && code.is_ok()
+        && !quiet
         && !context.json
     {
         console::tell(format!("{DIM}The task held nothing, so it was removed.{DIM:#}"));
     }
-    ran
+    code
 }
 
-fn execute(context: &Context, task: &Task, argv: Vec<OsString>, openings: Openings) -> Result<Ran> {
+fn execute(
+    context: &Context,
+    task: &Task,
+    command: Vec<OsString>,
+    openings: Openings,
+) -> Result<Ended> {
     let (pipes, stdio, streams) = Pipes::open()?;
     let (notices, stage) = asker::start(context, &task.id)?;
     let openings = Openings { notices: Some(notices), ..openings };
     let cwd = context.place.within(&task.workspace).to_owned();
-    let launch =
-        Launch { argv, cwd, stdio, streams, agent: None, openings, open_files: context.open_files };
+    let launch = Launch {
+        argv: command,
+        cwd,
+        stdio,
+        streams,
+        agent: None,
+        openings,
+        open_files: context.open_files,
+    };
     let label = launch.label();
     let running = busy(launch::STARTING, || context.engine.start(task, launch))?;
     let exit = relay::attend(&running, &stage);
-    let connections = context.engine.finish(task, running, exit.as_ref().ok().copied());
-    let exit = exit?;
-    pipes.finish().map_err(|error| {
-        kule_engine::Error::new(
+    let ran = context.engine.finish(task, running, exit.as_ref().ok().copied());
+    let terminal = stage.terminal.get();
+    if ran.exceeded.is_some() {
+        terminal.inspect(|terminal| terminal.reset());
+    }
+    let unwritten = |error| {
+        Error::new(
             format!("cannot write the command's output: {error}"),
             "the task's changes are kept; send the output somewhere else",
         )
-    })?;
-    Ok(Ran { exit, label, connections })
+    };
+    let exit = exit.and_then(|exit| pipes.finish().map(|()| exit).map_err(unwritten));
+    Ok(Ended { exit, label, ran, was_interactive: terminal.is_some_and(Terminal::was_typed_to) })
 }

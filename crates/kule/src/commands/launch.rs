@@ -1,11 +1,14 @@
 //! What the commands that run something share: their task, their openings and their report.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
-use kule_engine::{Allow, Error, MAX_PATIENCE, Openings, Result, Review, Tally, Task, parse_port};
-use serde_json::Value;
+use kule_engine::{
+    Allow, Error, Limits, MAX_PATIENCE, Openings, Place, Ran, Result, Review, Task, parse_port,
+};
+use serde_json::{Value, json};
 
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
@@ -37,7 +40,33 @@ pub struct Options {
     /// Give this run no network, not even the task's loopback
     #[arg(long)]
     no_network: bool,
+    /// Let this run read a folder or a file, such as a sibling project
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// List the files that the run wants and the sandbox keeps from it
+    #[arg(long)]
+    explain: bool,
+    /// Let this run make user namespaces, as Chromium's own sandbox does
+    #[arg(long)]
+    nested: bool,
+    /// Do not start the project's services
+    #[arg(long)]
+    no_services: bool,
+    /// End the run after this long, such as 90s or 30m
+    #[arg(long, value_name = "TIME", value_parser = Limits::parse_time, help_heading = LIMITS)]
+    timeout: Option<Duration>,
+    /// End it if it uses more memory, such as 8G
+    #[arg(long, value_name = "SIZE", value_parser = Limits::parse_size, help_heading = LIMITS)]
+    memory: Option<u64>,
+    /// End it if it has more processes and threads [default: 4096]
+    #[arg(long, value_name = "NUMBER", value_parser = Limits::parse_processes, help_heading = LIMITS)]
+    processes: Option<u64>,
+    /// End it if the task grows by more on disk
+    #[arg(long, value_name = "SIZE", value_parser = Limits::parse_size, help_heading = LIMITS)]
+    disk: Option<u64>,
 }
+
+const LIMITS: &str = "Limits, in place of those in config.toml";
 
 #[derive(Args)]
 pub struct AllowArg {
@@ -54,8 +83,8 @@ enum Allowable {
     Ci,
 }
 
-/// The only part of a start that can take seconds.
-pub const STARTING: &str = "asking your package managers for their registries";
+/// The only parts of a start that can take seconds.
+pub const STARTING: &str = "learning your registries, and starting the project's services";
 
 /// A run's report lists this many effects of each group.
 const MAX_LISTED: usize = 25;
@@ -67,7 +96,7 @@ impl AllowArg {
 }
 
 impl Options {
-    pub fn openings(&self) -> Result<Openings> {
+    pub fn openings(&self, place: &Place) -> Result<Openings> {
         let openings = Openings {
             pass_env: self.pass_env.clone(),
             hosts: self.allow_host.clone(),
@@ -78,6 +107,16 @@ impl Options {
                 Duration::from_secs,
             ),
             notices: None,
+            read: self.read.iter().map(|path| place.outside(path)).collect(),
+            explain: self.explain,
+            nested: self.nested,
+            no_services: self.no_services,
+            limits: Limits {
+                time: self.timeout,
+                memory: self.memory,
+                processes: self.processes,
+                disk: self.disk,
+            },
         };
         openings.check().map(|()| openings)
     }
@@ -130,12 +169,23 @@ pub enum Written {
 pub fn report(
     context: &Context,
     review: &Review,
-    connections: &[Tally],
+    ran: &Ran,
+    with_next_move: bool,
     show: impl FnOnce(Written) -> Result<()>,
 ) -> Result<()> {
-    let report = Report { review, outlook: &context.engine.outlook(review)?, connections };
+    let report = Report {
+        review,
+        outlook: &context.engine.outlook(review)?,
+        connections: &ran.connections,
+        with_next_move,
+    };
     let (written, listed) = match context.json {
-        true => (Written::Json(report.json()), review.effects.iter().collect()),
+        true => {
+            let mut json = report.json();
+            (json["limits"], json["exceeded"], json["kept_away"]) =
+                (json!(ran.in_force), json!(ran.exceeded), json!(ran.kept_away));
+            (Written::Json(json), review.effects.iter().collect())
+        }
         false => {
             let (text, listed) = report.text(MAX_LISTED);
             (Written::Text(text), listed)

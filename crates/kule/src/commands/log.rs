@@ -28,7 +28,17 @@ fn describe(happening: &Happening) -> String {
         Happening::Created { from: None } => "created".into(),
         Happening::Created { from: Some(task) } => format!("forked from task {task}"),
         Happening::Started { command } => format!("started {command}"),
-        Happening::Ended { code } => format!("ended with code {code}"),
+        Happening::Ended { code, exceeded: None } => format!("ended with code {code}"),
+        Happening::Ended { exceeded: Some(limit), .. } => format!(
+            "ended at its limit: {}",
+            json!(limit).as_str().unwrap_or_default().replace('_', " ")
+        ),
+        Happening::HomeApply { id, files } => {
+            format!("commit {id}, {}, to your home", count(*files, "file"))
+        }
+        Happening::HomeDiscard { files } => {
+            format!("discard of {} in its home", count(*files, "file"))
+        }
         Happening::Connection(connection) => format!(
             "connection to {}:{} {} ({}), {} sent, {} received{}",
             connection.host,

@@ -3,15 +3,18 @@
 mod answer;
 mod commit;
 mod diff;
+mod doctor;
 mod exec;
 mod gc;
 mod history;
+mod home;
 mod hunks;
 mod launch;
 mod list;
 mod log;
 mod name;
 mod new;
+mod offer;
 mod policy;
 mod publish;
 mod questions;
@@ -22,9 +25,11 @@ mod rollback;
 mod rules;
 mod run;
 mod secrets;
+mod shell;
 mod status;
 mod steps;
 mod sync;
+mod tools;
 mod undo;
 
 use clap::Subcommand;
@@ -47,6 +52,8 @@ pub enum Command {
     Run(run::Args),
     /// Run a command in a task's sandbox
     Exec(exec::Args),
+    /// Open your shell in a task's sandbox
+    Shell(exec::Setting),
     /// Show a task's effects, with the verdict on each
     Status(status::Args),
     /// Show what changed; into a pipe, as a patch for `git apply`
@@ -87,6 +94,13 @@ pub enum Command {
     /// Keep secrets that tasks can use and never see
     #[command(subcommand)]
     Secrets(secrets::Args),
+    /// Review what a task wrote in its home
+    #[command(subcommand)]
+    Home(home::Args),
+    /// List, add or remove the folders that every task may read
+    Tools(tools::Args),
+    /// Try the sandbox, and list what would get in a task's way
+    Doctor,
     /// Show, check or explain the policy
     #[command(subcommand)]
     Policy(policy::Args),
@@ -123,6 +137,10 @@ impl Command {
             Self::Secrets(args) => secrets::run(args, context),
             Self::Policy(args) => policy::run(args, context),
             Self::Rules(args) => rules::run(args, context),
+            Self::Shell(setting) => shell::run(setting, context),
+            Self::Home(args) => home::run(args, context),
+            Self::Tools(args) => tools::run(args, context),
+            Self::Doctor => doctor::run(context),
             Self::Gc => gc::run(context),
         }
     }

@@ -3,6 +3,7 @@ use serde_json::json;
 
 use crate::console::busy;
 use crate::context::{Context, TaskArg};
+use crate::show::receipt::paths;
 use crate::show::style;
 
 #[derive(clap::Args)]
@@ -25,7 +26,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     let entry = |(task, removed): (&Task, &Removed)| {
         let ignored: Vec<String> =
             removed.ignored.iter().map(|ignored| path_text(ignored.path.as_path())).collect();
-        json!({"id": task.id, "pending": removed.pending, "ignored": ignored, "home": removed.home})
+        json!({"id": task.id, "pending": removed.pending, "ignored": ignored, "home": paths(&removed.home)})
     };
     context.report(
         || tasks.iter().zip(&removed).map(entry).collect(),
@@ -33,12 +34,17 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     )
 }
 
-fn line((task, removed): (&Task, &Removed)) -> String {
+pub fn line((task, removed): (&Task, &Removed)) -> String {
     let lost = [
         removed.pending.is_open().then(|| removed.pending.to_string()),
         (!removed.ignored.is_empty())
             .then(|| format!("ignored changes ({})", style::ignored(&removed.ignored))),
-        removed.home.then(|| "the files in its own home".to_owned()),
+        (!removed.home.is_empty()).then(|| {
+            format!(
+                "changes in its home ({})",
+                style::few(removed.home.iter().map(|path| format!("~/{path}")))
+            )
+        }),
     ];
     match lost.into_iter().flatten().collect::<Vec<_>>().join(" and ") {
         lost if lost.is_empty() => format!("removed task {task}\n"),

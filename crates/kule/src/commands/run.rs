@@ -10,6 +10,7 @@ use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
 use crate::relay::signals;
+use crate::show::ending;
 use crate::show::stream::Stream;
 
 #[derive(clap::Args)]
@@ -36,7 +37,8 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         ));
     }
     let prompt = read_prompt(args.words.pop().unwrap_or_default())?;
-    let (agent, openings) = (Agent::find(args.agent.as_deref())?, args.options.openings()?);
+    let (agent, openings) =
+        (Agent::find(args.agent.as_deref())?, args.options.openings(&context.place)?);
     let (task, is_new) = args.options.task(&TaskArg { task: args.words.pop() }, context, false)?;
 
     let (engine, cwd) = (&context.engine, context.place.within(&task.workspace).to_owned());
@@ -54,12 +56,19 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     let mut show = |event: &Numbered| {
         if context.json { drop(console::print_json(event)) } else { stream.show(&event.event) }
     };
-    let Ending { outcome, connections } = conversation.only_turn(&prompt, &mut show);
+    let Ending { outcome, ran } = conversation.only_turn(&prompt, &mut show);
     stage.is_over.store(true, SeqCst);
     drop(catching);
 
+    if !context.json {
+        console::tell(ending::sandbox(&ran, true, false));
+    }
+    let outcome = ending::exceeded(&task, &ran).map_or(outcome, Err);
+    if ran.has_filled_disk() {
+        return outcome.map(|_| 0);
+    }
     let (review, _) = busy("looking for changes", || engine.review_after(&task, &prompt))?;
-    launch::report(context, &review, &connections, |written| match written {
+    launch::report(context, &review, &ran, true, |written| match written {
         Written::Text(text) => console::print(format!("\n{text}")),
         Written::Json(mut json) => {
             json["type"] = "report".into();

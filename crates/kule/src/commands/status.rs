@@ -17,8 +17,12 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     let (engine, task) = (&context.engine, context.task(&args.task)?);
     let review = busy("looking for changes", || engine.review(&task))?;
     let outlook = busy("comparing with your folder", || engine.outlook(&review))?;
-    let report =
-        Report { review: &review, outlook: &outlook, connections: &engine.connections(&task)? };
+    let report = Report {
+        review: &review,
+        outlook: &outlook,
+        connections: &engine.connections(&task)?,
+        with_next_move: true,
+    };
     context.report(|| report.json(), || report.text(usize::MAX).0)?;
     engine.mark_shown(&review, &review.effects)?;
     Ok(match args.exit_code {

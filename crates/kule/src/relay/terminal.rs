@@ -3,10 +3,12 @@
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios};
 
@@ -21,6 +23,7 @@ pub struct Terminal {
     master: File,
     /// Every key goes to the command. In a pipeline the terminal is shared, and stays in line mode.
     is_raw: bool,
+    was_typed_to: Arc<AtomicBool>,
     state: Mutex<State>,
 }
 
@@ -47,6 +50,7 @@ impl Terminal {
             users: users.try_clone_to_owned()?.into(),
             master: master.into(),
             is_raw,
+            was_typed_to: Arc::default(),
             state: Mutex::default(),
         };
 
@@ -67,8 +71,14 @@ impl Terminal {
         if stdin.is_terminal() {
             let ((stopped, stop), master) = (io::pipe()?, terminal.master.try_clone()?);
             terminal.state().keys = Some(stop);
+            let was_typed_to = terminal.was_typed_to.clone();
             thread::Builder::new().spawn(move || {
-                relay_keys(master, &stopped, modes.special_codes[SpecialCodeIndex::VEOF])
+                relay_keys(
+                    master,
+                    &stopped,
+                    &was_typed_to,
+                    modes.special_codes[SpecialCodeIndex::VEOF],
+                )
             })?;
         }
         Ok(terminal)
@@ -76,6 +86,19 @@ impl Terminal {
 
     pub fn is_raw(&self) -> bool {
         self.is_raw
+    }
+
+    pub fn was_typed_to(&self) -> bool {
+        self.is_raw && self.was_typed_to.load(Relaxed)
+    }
+
+    /// Undoes what a full-screen program that was killed could not: its screen, hidden cursor, mouse and paste modes.
+    pub fn reset(&self) {
+        if termios::tcgetattr(&self.master)
+            .is_ok_and(|modes| !modes.local_modes.contains(LocalModes::ICANON))
+        {
+            self.signal("\x1b[?1049l\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?2004l\x1b[0m");
+        }
     }
 
     /// Passes the size on, and makes the user's terminal raw if it is Kule's turn to have it.
@@ -134,7 +157,7 @@ impl Terminal {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 }
 
@@ -143,7 +166,12 @@ fn is_foreground(terminal: impl AsFd) -> bool {
     termios::tcgetpgrp(terminal).map_or(true, |group| group == rustix::process::getpgrp())
 }
 
-fn relay_keys(mut master: File, stopped: &PipeReader, end_of_file: u8) -> io::Result<()> {
+fn relay_keys(
+    mut master: File,
+    stopped: &PipeReader,
+    was_typed_to: &AtomicBool,
+    end_of_file: u8,
+) -> io::Result<()> {
     let (stdin, mut keys) = (io::stdin(), [0; 4096]);
     loop {
         let mut polled = [PollFd::new(stopped, PollFlags::IN), PollFd::new(&stdin, PollFlags::IN)];
@@ -164,7 +192,14 @@ fn relay_keys(mut master: File, stopped: &PipeReader, end_of_file: u8) -> io::Re
         drop(turn);
         match read {
             Ok(0) => master.write_all(&[end_of_file])?,
-            Ok(length) => master.write_all(&keys[..length])?,
+            Ok(length) => {
+                // To interrupt or suspend a build is not to use it.
+                was_typed_to.fetch_or(
+                    keys[..length].iter().any(|key| !b"\x03\x1a\x1c".contains(key)),
+                    Relaxed,
+                );
+                master.write_all(&keys[..length])?
+            }
             Err(rustix::io::Errno::INTR | rustix::io::Errno::AGAIN) => {}
             Err(errno) => return Err(errno.into()),
         }

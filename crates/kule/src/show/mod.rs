@@ -2,6 +2,7 @@
 
 pub mod diff;
 pub mod effects;
+pub mod ending;
 pub mod pager;
 pub mod receipt;
 pub mod report;

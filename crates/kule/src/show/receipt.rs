@@ -30,6 +30,9 @@ pub fn text(verb: &str, receipt: &Receipt) -> String {
         Some(branch) => {
             format!("{} to branch {}", count(receipt.paths.len(), "file"), escape(branch))
         }
+        None if receipt.commit.area.home().is_some() => {
+            format!("{} in your home", amount(receipt.paths.len(), receipt.git))
+        }
         None => amount(receipt.paths.len(), receipt.git),
     };
     let mut lines = vec![format!("{verb} {what} (commit {id} of task {task})")];

@@ -12,13 +12,14 @@ pub struct Report<'a> {
     pub review: &'a Review,
     pub outlook: &'a Outlook,
     pub connections: &'a [Tally],
+    pub with_next_move: bool,
 }
 
 const MAX_HOSTS: usize = 20;
 
 impl<'a> Report<'a> {
     pub fn json(&self) -> Value {
-        let Self { review, outlook, connections } = self;
+        let Self { review, outlook, connections, .. } = self;
         let paths = |paths: &[kule_engine::TreePath]| {
             paths.iter().map(|path| path_text(path.as_path())).collect::<Vec<_>>()
         };
@@ -34,6 +35,7 @@ impl<'a> Report<'a> {
             "merged": paths(&outlook.merged),
             "shared": outlook.shared.iter().map(|(task, shared)| json!({"task": task.id, "paths": paths(shared)})).collect::<Vec<_>>(),
             "network": connections,
+            "home": paths(&outlook.home),
         })
     }
 
@@ -70,6 +72,13 @@ impl<'a> Report<'a> {
                 .take(most)
                 .map(|conflict| format!("{RED}Conflict{RED:#}: {conflict}")),
         );
+        if !outlook.home.is_empty() {
+            lines.push(format!(
+                "Changed in its home: {}; `kule home status {}` reviews them",
+                few(outlook.home.iter().map(|path| format!("~/{path}"))),
+                review.task.id
+            ));
+        }
         lines.extend(self.network());
         lines.extend(self.next_move().map(|next| format!("{DIM}next:{DIM:#} {next}")));
         (lines.join("\n"), listed)
@@ -126,7 +135,7 @@ impl<'a> Report<'a> {
     fn next_move(&self) -> Option<String> {
         let (id, effects) = (&self.review.task.id, &self.review.effects);
         let then = match self.review.verdict() {
-            _ if effects.is_empty() => return None,
+            _ if effects.is_empty() || !self.with_next_move => return None,
             _ if self
                 .outlook
                 .conflicts

@@ -22,7 +22,7 @@ pub fn verdict(verdict: Verdict) -> String {
 }
 
 pub fn size(bytes: u64) -> String {
-    indicatif::HumanBytes(bytes).to_string()
+    indicatif::HumanBytes(bytes).to_string().replace(".00 ", " ")
 }
 
 /// In the user's time zone.

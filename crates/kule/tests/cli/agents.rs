@@ -212,6 +212,6 @@ fn an_agent_has_a_home_of_its_own() {
     let world = scripted("", [Act::run("touch ~/agents-own"), Act::show("ls ~")]);
     let said =
         world.sh("kule exec -q --name t -- sh -c 'touch ~/commands-own'; kule run t \"$PROMPT\"");
-    assert!(said.contains("\nagents-own\n") && !said.contains("commands-own"), "{said}");
+    assert!(said.contains("\nagents-own\n") && !said.contains("\ncommands-own"), "{said}");
     assert_eq!(world.inside("ls ~"), "commands-own\n");
 }

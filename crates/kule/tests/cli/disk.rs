@@ -14,7 +14,7 @@ fn holders(world: &World, word: &str) -> [usize; 4] {
 
 #[test]
 fn a_checkpoint_holds_only_what_changed() {
-    let world = task("for n in $(seq 500); do echo $n > $n.txt; done");
+    let world = task("rm ~/.gitconfig; for n in $(seq 500); do echo $n > $n.txt; done");
     world.inside("echo new > 7.txt");
     assert_eq!(world.sh("kule commit > /dev/null; cat ~/.kule/blobs/*/* | sort"), "7\nnew\n");
 }

@@ -11,6 +11,7 @@ fn each_connection_is_judged_and_logged() {
     let world = with_docs("");
     assert_snapshot!(world.transcript(&["kule exec -c -- curl -sf https://docs.example.test/", "kule exec -qc -- curl -s http://docs.example.test/"]), @"
     $ kule exec -c -- curl -sf https://docs.example.test/
+    ! If it works outside, --explain lists what the sandbox kept from it.
     ! task 11111111 (t): no changes
     ! Refused docs.example.test:443 (no-rule-lets-it-pass); `kule rules allow docs.example.test:443` opens it
     [exit 22]

@@ -9,7 +9,7 @@ use crate::fixture::*;
 use crate::servers::*;
 
 /// The packages that Kule asks each manager for, in `../served`.
-const PACKAGES: &str = r#"(mkdir ../served; cd ../served
+pub const PACKAGES: &str = r#"(mkdir ../served; cd ../served
 mkdir package; echo '{"name": "ms", "version": "2.1.3"}' > package/package.json; tar czf ms.tgz package
 mkdir six-1.0.dist-info; touch six.py six-1.0.dist-info/RECORD
 printf 'Metadata-Version: 2.1\nName: six\nVersion: 1.0\n' > six-1.0.dist-info/METADATA
@@ -19,9 +19,11 @@ mkdir -p cfg-if-1.0.0/src; touch cfg-if-1.0.0/src/lib.rs
 printf '[package]\nname = "cfg-if"\nversion = "1.0.0"\n' > cfg-if-1.0.0/Cargo.toml; tar czf cfg-if.crate cfg-if-1.0.0)"#;
 
 /// A registry for npm, pip and cargo, whose downloads are at `files`.
-fn registry(world: &World, files: &'static str) -> impl Handler {
+pub fn registry(world: &World, files: &'static str) -> impl Handler {
     let (served, sum) =
         (world.root.join("served"), world.sh("sha256sum ../served/cfg-if.crate | head -c 64"));
+    // pip keeps only what has a date.
+    let now = world.sh("LC_ALL=C date -u '+%a, %d %b %Y %T GMT'").trim().to_owned();
     move |request: &Request| {
         let json = |body| Response::json(200, &body);
         match request.path.trim_end_matches('/').rsplit('/').next().unwrap() {
@@ -38,7 +40,9 @@ fn registry(world: &World, files: &'static str) -> impl Handler {
             "cfg-if" => json(
                 json!({"name": "cfg-if", "vers": "1.0.0", "deps": [], "features": {}, "cksum": sum}),
             ),
-            name => fs::read(served.join(name)).map_or(Response::new(404, ""), Response::ok),
+            name => fs::read(served.join(name)).map_or(Response::new(404, ""), |file| {
+                Response::ok(file).header("cache-control", "max-age=3600").header("date", &now)
+            }),
         }
     }
 }
@@ -108,12 +112,8 @@ fn pip_installs() {
 fn cargo_fetches() {
     offline(|| {
         installs(
-            &format!(
-                r#"mkdir src .kule; touch src/lib.rs; cp -r {} rust; printf '[copy]\nread_only = ["rust"]\n' > .kule/project.toml
-            printf '[package]\nname = "app"\n[dependencies]\ncfg-if = "1"\n' > Cargo.toml"#,
-                rust_toolchain().display()
-            ),
-            "PATH=$PWD/rust/bin:$PATH cargo fetch; ls ~/.cargo/registry/cache/*/cfg-if-1.0.0.crate",
+            r#"mkdir src; touch src/lib.rs; printf '[package]\nname = "app"\n[dependencies]\ncfg-if = "1"\n' > Cargo.toml"#,
+            "cargo fetch; ls ~/.cargo/registry/cache/*/cfg-if-1.0.0.crate",
             (
                 r#"mkdir ~/.cargo; printf '[registries.mirror]\ntoken = "dummy-token"\n' > ~/.cargo/credentials.toml
             printf '[registries.mirror]\nindex = "sparse+https://mirror.example.test/"\ncredential-provider = "cargo:token"\n[source.crates-io]\nreplace-with = "mirror"\n' > ~/.cargo/config.toml"#,

@@ -32,6 +32,7 @@ fn the_main_loop() {
     !   pass  moved     src/main.rs → lib/main.rs  (source-files)
     ! next: kule diff 11111111, then kule commit 11111111
     $ kule exec -c -- sh -c 'echo all: > Makefile; exit 7'
+    ! If it works outside, --explain lists what the sandbox kept from it.
     ! task 11111111: 3 changes
     ! Passing
     !   pass  created   NOTES.md  (text-files)
@@ -146,7 +147,8 @@ fn status_in_json_has_the_promised_fields() {
      "conflicts": [],
      "merged": [],
      "shared": [],
-     "network": []
+     "network": [],
+     "home": []
     }
     "#);
 }
@@ -238,7 +240,7 @@ fn rm_keeps_work_unless_forced_and_commits_stay_undoable() {
     $ kule commit
     committed 1 file (commit 22222222 of task 11111111)
     $ kule rm t
-    removed task 11111111 (t), with ignored changes (build/) and the files in its own home
+    removed task 11111111 (t), with ignored changes (build/) and changes in its home (~/.bashrc)
     $ kule gc > /dev/null; kule undo; cat a.txt
     took back 1 file (commit 22222222 of task 11111111)
     a

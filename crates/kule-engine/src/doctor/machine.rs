@@ -1,0 +1,107 @@
+//! What this machine has, and the cure for a sandbox that does not come up on it.
+
+use std::path::Path;
+use std::{env, fs};
+
+use kule_agent::Profile;
+
+use super::{Finding, Health};
+use crate::copy::Backend;
+use crate::run::cgroup_for;
+use crate::{Agent, Engine, Error, Limits, Result, count, path_text};
+
+impl Engine {
+    pub(super) fn check_machine(&self, backend: Option<Backend>, workspace: &Path) -> Vec<Finding> {
+        let copy = backend.map(|backend| match backend {
+            Backend::Overlay => Finding::new(Health::Ok, "copies are overlays"),
+            Backend::Clone => Finding::new(Health::Note, "copies are clones, so toolchains are read-only and package caches start cold")
+                .with_fix(["for overlays, unset KULE_COPY, and keep Kule's home on a local ext4, XFS or Btrfs disk; KULE_HOME moves it"]),
+        });
+        let limits = self.config().map_or_else(Finding::of_error, |_| check_limits());
+        let tools =
+            self.check_tools(workspace).unwrap_or_else(|error| vec![Finding::of_error(error)]);
+        let agent = |name: String| match Agent::find(Some(&name)) {
+            Ok(_) => Finding::new(Health::Ok, format!("agent {name} is installed")),
+            Err(error) => Finding { health: Health::Note, ..Finding::of_error(error) },
+        };
+        copy.into_iter()
+            .chain([limits])
+            .chain(tools)
+            .chain(Profile::names().into_iter().map(agent))
+            .collect()
+    }
+
+    fn check_tools(&self, workspace: &Path) -> Result<Vec<Finding>> {
+        let (refused, shown): (Vec<_>, Vec<_>) =
+            self.tools(workspace)?.into_iter().partition(|tool| tool.kind.is_none());
+        let summary = format!(
+            "tasks get {} of toolchains and caches; `kule tools` lists them",
+            count(shown.len(), "folder")
+        );
+        let refused = refused.into_iter().map(|tool| {
+            let why = tool.refused.unwrap_or_default();
+            Finding::new(
+                Health::Note,
+                format!("{} ({}) is not shown: it {why}", tool.path, tool.source),
+            )
+        });
+        Ok([Finding::new(Health::Ok, summary)].into_iter().chain(refused).collect())
+    }
+}
+
+fn check_limits() -> Finding {
+    if cgroup_for(Limits { memory: Some(1 << 30), ..Limits::default() }).is_some() {
+        return Finding::new(Health::Ok, "limits on memory and processes are held by cgroup v2");
+    }
+    let has_ceiling = kule_sandbox::has_own_pid_max() || !rustix::process::geteuid().is_root();
+    let what =
+        "no cgroup v2 is delegated to you, so Kule checks a run's limits several times a second";
+    let also = if has_ceiling { "" } else { ", and nothing else holds back a fork bomb" };
+    Finding::new(Health::Note, format!("{what}{also}"))
+        .with_fix(["for exact limits under systemd: systemd-run --user --scope kule exec --memory 8G -- COMMAND"])
+}
+
+/// An error of the sandbox's set-up, with the fix for each cause that this machine shows.
+pub(super) fn with_cure(error: Error) -> Finding {
+    let setting = |name: &str| {
+        fs::read_to_string(Path::new("/proc/sys").join(name)).unwrap_or_default().trim().to_owned()
+    };
+    let mut fix = Vec::new();
+    for (name, value) in
+        [("user/max_user_namespaces", 15000), ("kernel/unprivileged_userns_clone", 1)]
+    {
+        if setting(name) == "0" {
+            let line = format!("{}={value}", name.replace('/', "."));
+            fix.push(format!(
+                "echo {line} | sudo tee -a /etc/sysctl.d/60-kule.conf && sudo sysctl -w {line}"
+            ));
+        }
+    }
+    if setting("kernel/apparmor_restrict_unprivileged_userns") == "1" {
+        let program = path_text(env::current_exe().unwrap_or_default())
+            .replace('\\', r"\\")
+            .replace('"', "\\\"");
+        fix.extend([
+            "sudo tee /etc/apparmor.d/kule <<'END'".into(),
+            "abi <abi/4.0>,".into(),
+            "include <tunables/global>".into(),
+            format!("profile kule \"{program}\" flags=(unconfined) {{"),
+            "  userns,".into(),
+            "}".into(),
+            "END".into(),
+            "sudo apparmor_parser --replace /etc/apparmor.d/kule".into(),
+        ]);
+    }
+    let has_file =
+        ["/.dockerenv", "/run/.containerenv"].iter().any(|sign| Path::new(sign).exists());
+    if env::var_os("KUBERNETES_SERVICE_HOST").is_some() {
+        fix.push("in the pod: hostUsers: false; in the container's securityContext: procMount: Unmasked, and seccompProfile and appArmorProfile of type Unconfined".into());
+    } else if has_file || env::var_os("container").is_some() {
+        fix.push("start the container with --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined".into());
+        fix.push("with Podman, the last is --security-opt unmask=ALL".into());
+    }
+    if fix.is_empty() || !error.hint.contains("doctor") {
+        fix.insert(0, error.hint.replace("; `kule doctor` gives the fix for this machine", ""));
+    }
+    Finding::new(Health::Fail, error.message).with_fix(fix)
+}

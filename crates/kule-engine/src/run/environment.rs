@@ -1,0 +1,121 @@
+//! A run's variables. Like its view, they are an allow-list.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+
+use kule_tools::Kit;
+
+use super::Launch;
+use crate::Task;
+use crate::settings::Project;
+
+/// The user's variables that say how to behave, and hold no secret. Those that start with `LC_` pass too.
+const PASSED: [&str; 17] = [
+    "PATH",
+    "LANG",
+    "LANGUAGE",
+    "TZ",
+    "TERM",
+    "COLORTERM",
+    "TERM_PROGRAM",
+    "NO_COLOR",
+    "FORCE_COLOR",
+    "CLICOLOR",
+    "CLICOLOR_FORCE",
+    "COLUMNS",
+    "LINES",
+    "EDITOR",
+    "VISUAL",
+    "PAGER",
+    "CI",
+];
+const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+pub(super) const GIT_CONFIG: &str = "/run/kule/gitconfig";
+
+type Variables = BTreeMap<OsString, OsString>;
+
+/// Later sources overrule earlier ones: the user's, the project's, those passed by name, and Kule's own.
+pub(super) fn environment(
+    task: &Task,
+    launch: &Launch,
+    kit: &Kit,
+    project: &Project,
+    directions: Vec<(String, String)>,
+) -> Vec<(OsString, OsString)> {
+    let profile = launch.agent.as_ref().map(|agent| &agent.profile);
+    let (user, prompt) = (user_name(), format!("kule {}", task.id));
+    let mut env = Variables::new();
+    // A link from a cache into the copy would cross two mounts. Debian's prompts show the last one.
+    set(&mut env, [("PATH", USUAL_PATH), ("UV_LINK_MODE", "copy"), ("debian_chroot", &prompt)]);
+    let passes = |name: &str| PASSED.contains(&name) || name.starts_with("LC_");
+    env.extend(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passes)));
+    env.extend(kit.env.iter().cloned());
+    set(&mut env, [("HOME", kit.validator.home.as_os_str()), ("SHELL", shell(kit).as_os_str())]);
+    set(
+        &mut env,
+        [("USER", &*user), ("LOGNAME", &user), ("TMPDIR", "/tmp"), ("KULE_TASK", &task.id)],
+    );
+    env.insert("PWD".into(), launch.cwd.clone().into());
+
+    let own: Vec<_> =
+        project.env.iter().map(|(name, value)| (name, expanded(value, &env))).collect();
+    set(&mut env, own);
+    let asked_for =
+        launch.openings.pass_env.iter().chain(profile.iter().flat_map(|profile| &profile.pass_env));
+    let asked_for =
+        asked_for.filter(|&name| !profile.is_some_and(|profile| profile.keys.contains_key(name)));
+    set(&mut env, asked_for.filter_map(|name| Some((name, std::env::var_os(name)?))));
+    set(
+        &mut env,
+        [
+            ("GIT_CONFIG_SYSTEM", GIT_CONFIG),
+            // No signing key is in reach. Only the environment overrules a repository's own settings.
+            ("GIT_CONFIG_COUNT", "2"),
+            ("GIT_CONFIG_KEY_0", "commit.gpgSign"),
+            ("GIT_CONFIG_VALUE_0", "false"),
+            ("GIT_CONFIG_KEY_1", "tag.gpgSign"),
+            ("GIT_CONFIG_VALUE_1", "false"),
+        ],
+    );
+    set(&mut env, profile.iter().flat_map(|profile| &profile.env));
+    set(&mut env, directions);
+    env.into_iter().collect()
+}
+
+fn set(
+    env: &mut Variables,
+    pairs: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
+) {
+    env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+}
+
+pub(super) fn user_name() -> String {
+    let user = ["USER", "LOGNAME"].iter().find_map(|name| std::env::var(name).ok());
+    user.filter(|name| name != "root" && !name.is_empty() && !name.contains([':', '\n']))
+        .unwrap_or_else(|| "kule".into())
+}
+
+/// The user's own, if a task can see it.
+pub(super) fn shell(kit: &Kit) -> OsString {
+    let is_shown = |shell: &Path| shell.canonicalize().is_ok_and(|real| kit.shows(&real));
+    let own = std::env::var_os("SHELL")
+        .filter(|shell| Path::new(shell).is_absolute() && is_shown(shell.as_ref()));
+    own.unwrap_or_else(|| {
+        if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" }.into()
+    })
+}
+
+/// With each `${NAME}` filled in, from the task's variables and never from the user's. An unknown one stays as it is.
+fn expanded(text: &str, env: &Variables) -> OsString {
+    let mut pieces = text.split("${");
+    let mut done = OsString::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let known = piece
+            .split_once('}')
+            .and_then(|(name, rest)| Some((&**env.get(std::ffi::OsStr::new(name))?, rest)));
+        let (value, rest) = known.unwrap_or(("${".as_ref(), piece));
+        done.extend([value, rest.as_ref()]);
+    }
+    done
+}

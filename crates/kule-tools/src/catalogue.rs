@@ -1,0 +1,159 @@
+//! The toolchains that Kule knows, and the parts of each that a task gets.
+
+use std::path::{Path, PathBuf};
+
+use Part::{Cache, Hidden, Masked, Prefixes, Programs, Setting};
+
+pub(crate) struct Tool {
+    pub name: &'static str,
+    /// Moves it from its usual places.
+    pub variable: &'static str,
+    /// From the user's home, unless they are absolute.
+    pub places: &'static [&'static str],
+    pub parts: &'static [Part],
+}
+
+/// Each path starts at the tool's folder, and the empty one is all of it. What is not named is not shown.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    Programs(&'static str),
+    Cache(&'static str),
+    Setting(&'static str),
+    /// Installations within its programs, each of which may have logins of its own. `*` is any name.
+    Prefixes(&'static str),
+    /// More files within its programs that may hold secrets.
+    Masked(&'static str),
+    Hidden(&'static str),
+}
+
+const ALL: Part = Programs("");
+const WHOLE: &[Part] = &[ALL];
+const CACHE: &[Part] = &[Cache("")];
+const VERSIONS: &[Part] = &[ALL, Prefixes("versions/*")];
+const CONDA: &[Part] = &[ALL, Prefixes("envs/*")];
+
+const fn tool(
+    name: &'static str,
+    variable: &'static str,
+    places: &'static [&'static str],
+    parts: &'static [Part],
+) -> Tool {
+    Tool { name, variable, places, parts }
+}
+
+#[rustfmt::skip]
+pub(crate) const TOOLS: &[Tool] = &[
+    tool("rustup", "RUSTUP_HOME", &[".rustup"], WHOLE),
+    tool("Cargo", "CARGO_HOME", &[".cargo"], &[
+        Programs("bin"), Cache("registry"), Cache("git"), Setting("config.toml"), Setting("config"), Setting("env"), Setting("env.fish"),
+    ]),
+    tool("Cargo", "CARGO_TARGET_DIR", &[], CACHE),
+    tool("sccache", "SCCACHE_DIR", &[".cache/sccache"], CACHE),
+    tool("ccache", "CCACHE_DIR", &[".cache/ccache", ".ccache"], CACHE),
+
+    tool("nvm", "NVM_DIR", &[".nvm", ".config/nvm"], &[ALL, Prefixes("versions/node/*")]),
+    tool("fnm", "FNM_DIR", &[".local/share/fnm", ".fnm"], &[ALL, Prefixes("node-versions/*/installation")]),
+    tool("nodenv", "NODENV_ROOT", &[".nodenv"], VERSIONS),
+    tool("Volta", "VOLTA_HOME", &[".volta"], &[Programs("bin"), Programs("tools"), Prefixes("tools/image/node/*")]),
+    tool("npm", "NPM_CONFIG_CACHE", &[".npm"], &[Cache("_cacache"), Cache("_npx")]),
+    tool("pnpm", "PNPM_HOME", &[".local/share/pnpm"], WHOLE),
+    tool("pnpm", "", &[".cache/pnpm"], CACHE),
+    tool("Yarn", "YARN_CACHE_FOLDER", &[".cache/yarn", ".yarn/berry/cache"], CACHE),
+    tool("Yarn", "", &[".config/yarn/global"], WHOLE),
+    tool("Corepack", "COREPACK_HOME", &[".cache/node/corepack"], WHOLE),
+    tool("node-gyp", "", &[".cache/node-gyp"], CACHE),
+    tool("Bun", "BUN_INSTALL", &[".bun"], &[Programs("bin"), Programs("install")]),
+    tool("Deno", "DENO_DIR", &[".cache/deno"], &[Cache("npm"), Cache("remote"), Cache("gen")]),
+    tool("Playwright", "PLAYWRIGHT_BROWSERS_PATH", &[".cache/ms-playwright"], &[ALL, Hidden("mcp-*")]),
+    tool("Puppeteer", "PUPPETEER_CACHE_DIR", &[".cache/puppeteer"], WHOLE),
+    tool("Cypress", "CYPRESS_CACHE_FOLDER", &[".cache/Cypress"], WHOLE),
+
+    tool("pyenv", "PYENV_ROOT", &[".pyenv"], &[ALL, Prefixes("versions/*"), Prefixes("versions/*/envs/*")]),
+    tool("uv", "UV_PYTHON_INSTALL_DIR", &[".local/share/uv/python"], WHOLE),
+    tool("uv", "UV_TOOL_DIR", &[".local/share/uv/tools"], &[ALL, Masked("*/uv-receipt.toml")]),
+    tool("uv", "UV_CACHE_DIR", &[".cache/uv"], CACHE),
+    tool("pip", "PIP_CACHE_DIR", &[".cache/pip"], CACHE),
+    tool("pip", "PYTHONUSERBASE", &[".local"], &[Programs("lib")]),
+    tool("pipx", "PIPX_HOME", &[".local/share/pipx", ".local/pipx"], &[Programs("venvs"), Programs("shared"), Masked("venvs/*/pipx_metadata.json")]),
+    tool("Poetry", "POETRY_CACHE_DIR", &[".cache/pypoetry"], &[Programs("virtualenvs"), Cache("artifacts"), Cache("cache"), Prefixes("virtualenvs/*")]),
+    tool("pre-commit", "PRE_COMMIT_HOME", &[".cache/pre-commit"], CACHE),
+    tool("virtualenv", "WORKON_HOME", &[".virtualenvs", ".local/share/virtualenvs"], &[ALL, Prefixes("*")]),
+    tool("virtualenv", "VIRTUAL_ENV", &[], WHOLE),
+    tool("conda", "CONDA_PREFIX", &[], CONDA),
+    tool("conda", "", &["miniconda3", "anaconda3", "miniforge3", "mambaforge"], CONDA),
+    tool("conda", "MAMBA_ROOT_PREFIX", &["micromamba", ".local/share/mamba"], CONDA),
+    tool("conda", "", &[".conda"], &[Programs("envs"), Cache("pkgs"), Prefixes("envs/*"), Masked("pkgs/urls*")]),
+    tool("pixi", "PIXI_HOME", &[".pixi"], &[Programs("bin"), Programs("envs"), Prefixes("envs/*")]),
+
+    tool("mise", "MISE_DATA_DIR", &[".local/share/mise"], &[ALL, Prefixes("installs/*/*")]),
+    tool("mise", "", &[".local/state/mise/trusted-configs"], CACHE),
+    tool("asdf", "ASDF_DATA_DIR", &[".asdf"], &[ALL, Prefixes("installs/*/*")]),
+    tool("Homebrew", "HOMEBREW_PREFIX", &["/home/linuxbrew/.linuxbrew", ".linuxbrew"], &[ALL, Hidden("var")]),
+    tool("Nix", "", &[".nix-profile", ".local/state/nix/profile", "/nix/var/nix/profiles/default", "/run/current-system"], WHOLE),
+
+    tool("Go", "GOROOT", &[], WHOLE),
+    tool("Go", "GOPATH", &["go"], &[Programs("bin"), Cache("pkg")]),
+    tool("Go", "GOMODCACHE", &[], CACHE),
+    tool("Go", "GOCACHE", &[".cache/go-build"], CACHE),
+
+    tool("Java", "JAVA_HOME", &[".jdks"], WHOLE),
+    tool("SDKMAN", "SDKMAN_DIR", &[".sdkman"], &[ALL, Prefixes("candidates/*/*")]),
+    tool("Maven", "MAVEN_USER_HOME", &[".m2"], &[Cache("repository"), Cache("wrapper"), Setting("settings.xml"), Setting("toolchains.xml")]),
+    tool("Gradle", "GRADLE_USER_HOME", &[".gradle"], &[Cache("caches"), Cache("wrapper"), Programs("jdks"), Setting("gradle.properties")]),
+    tool("Coursier", "COURSIER_CACHE", &[".cache/coursier"], CACHE),
+    tool("Android", "ANDROID_HOME", &["Android/Sdk"], WHOLE),
+
+    tool("rbenv", "RBENV_ROOT", &[".rbenv"], VERSIONS),
+    tool("RVM", "", &[".rvm"], &[ALL, Prefixes("rubies/*")]),
+    tool("RubyGems", "GEM_HOME", &[".gem/ruby", ".local/share/gem/ruby"], WHOLE),
+    tool(".NET", "DOTNET_ROOT", &[".dotnet"], &[ALL, Hidden("corefx")]),
+    tool("NuGet", "NUGET_PACKAGES", &[".nuget/packages"], CACHE),
+    tool("GHCup", "", &[".ghcup"], WHOLE),
+    tool("opam", "OPAMROOT", &[".opam"], WHOLE),
+    tool("Dart", "PUB_CACHE", &[".pub-cache"], &[Programs("bin"), Cache("hosted"), Cache("hosted-hashes"), Cache("global_packages")]),
+    tool("Zig", "", &[".cache/zig"], CACHE),
+
+    tool("terminal", "TERMINFO", &[".terminfo"], WHOLE),
+    tool("Oh My Zsh", "ZSH", &[".oh-my-zsh"], &[ALL, Masked("custom/*.zsh")]),
+    tool("fzf", "", &[".fzf"], WHOLE),
+    tool("Vim", "", &[".vim"], &[Programs("autoload"), Programs("bundle"), Programs("colors"), Programs("pack"), Programs("plugged"), Setting("vimrc")]),
+];
+
+/// Where an installation keeps logins beside its programs.
+pub(crate) const IN_PREFIX: [&str; 12] = [
+    ".env",
+    "pkgs/urls.txt",
+    "etc/npmrc",
+    "etc/gemrc",
+    "pip.conf",
+    ".condarc",
+    "conda-meta/state",
+    "conda-meta/history",
+    "etc/conda/activate.d/env_vars.sh",
+    "bin/activate",
+    "bin/postactivate",
+    "conf/settings.xml",
+];
+
+/// Each folder that the XDG rules let the user move, and the variable that moves it.
+pub(crate) const XDG: [(&str, &str); 4] = [
+    (".config", "XDG_CONFIG_HOME"),
+    (".cache", "XDG_CACHE_HOME"),
+    (".local/share", "XDG_DATA_HOME"),
+    (".local/state", "XDG_STATE_HOME"),
+];
+
+/// A variable that holds one absolute path, or the first of a list.
+pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(Some(name).filter(|name| !name.is_empty())?)?;
+    std::env::split_paths(&value).next().filter(|path| path.is_absolute())
+}
+
+/// Where this user has one of the usual places of a home.
+pub(crate) fn locate(home: &Path, place: &str) -> PathBuf {
+    let moved = XDG.iter().find_map(|(usual, variable)| {
+        let rest = Path::new(place).strip_prefix(usual).ok()?;
+        Some(path_variable(variable)?.join(rest))
+    });
+    moved.unwrap_or_else(|| home.join(place)).components().collect()
+}

@@ -1,0 +1,102 @@
+//! The user's settings files, of which a task's home starts with masked copies.
+
+use std::path::{Path, PathBuf};
+
+use kule_mask::Format;
+
+use crate::catalogue::locate;
+use crate::covers::{expand, read};
+use crate::{Kit, Refusal};
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// Where programs look for it.
+    pub path: PathBuf,
+    pub real: PathBuf,
+    pub format: Format,
+}
+
+#[rustfmt::skip]
+const SETTINGS: &[&str] = &[
+    ".profile", ".bash_profile", ".bashrc", ".bash_aliases", ".zshenv", ".zprofile", ".zshrc", ".p10k.zsh", ".fzf.bash",
+    ".fzf.zsh", ".config/fish/config.fish", ".config/starship.toml", ".inputrc", ".dircolors",
+    ".vimrc", ".nanorc", ".editorconfig", ".tmux.conf", ".config/tmux/tmux.conf", ".gdbinit", ".config/gdb/gdbinit",
+    ".config/git/ignore", ".config/git/attributes",
+    ".tool-versions", ".config/mise/config.toml", ".python-version", ".nvmrc", ".node-version", ".ruby-version",
+    ".npmrc", ".yarnrc.yml", ".config/pnpm/rc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml",
+    ".config/pypoetry/config.toml", ".config/ruff/ruff.toml", ".condarc", ".config/go/env", ".gemrc",
+    ".rustfmt.toml", ".config/rustfmt/rustfmt.toml",
+];
+const GIT_SETTINGS: [&str; 2] = [".gitconfig", ".config/git/config"];
+/// The keys of git's settings that name another file.
+const GIT_FILES: [&str; 4] = ["path", "excludesfile", "attributesfile", "template"];
+
+impl Kit {
+    pub(crate) fn add_settings(&mut self) {
+        let home = self.validator.home.clone();
+        for place in SETTINGS {
+            self.add_setting(&locate(&home, place));
+        }
+        for file in expand(&locate(&home, ".config/fish"), "conf.d/*.fish") {
+            self.add_setting(&file);
+        }
+        for place in GIT_SETTINGS {
+            self.add_git_settings(&locate(&home, place), 3);
+        }
+    }
+
+    /// Those that the task needs a copy of, since nothing else shows them.
+    pub fn own_settings(&self) -> impl Iterator<Item = &Setting> {
+        self.settings.iter().filter(|Setting { path, .. }| {
+            !self.shows(path)
+                && !self.validator.is_copied(path)
+                && !path.ancestors().any(|top| self.links.contains_key(top))
+        })
+    }
+
+    pub(crate) fn add_setting(&mut self, path: &Path) {
+        let path = self.respelled(path);
+        let is_new = self.settings.iter().all(|known| known.path != path);
+        // A workspace of dotfiles holds the real files, and they are masked like any others.
+        let real = self.validator.judge(&path).or_else(|why| match why {
+            Refusal::Copied if !self.validator.is_copied(&path) => {
+                path.canonicalize().map_err(|_| why)
+            }
+            _ => Err(why),
+        });
+        match real {
+            Ok(real) if is_new && real.is_file() => {
+                let format =
+                    Format::of_setting(path.file_name().unwrap_or_default().as_encoded_bytes());
+                self.settings.push(Setting { path, real, format });
+            }
+            Ok(_) => {}
+            Err(why) => self.pass_over(&path, "settings", &why),
+        }
+    }
+
+    /// Without the files that it includes, a task could commit under the wrong name.
+    fn add_git_settings(&mut self, file: &Path, depth: u32) {
+        self.add_setting(file);
+        let text = read(file).filter(|_| depth > 0).unwrap_or_default();
+        for (key, value) in
+            String::from_utf8_lossy(&text).lines().filter_map(|line| line.split_once('='))
+        {
+            if GIT_FILES.contains(&&*key.trim().to_ascii_lowercase()) {
+                let value = value.trim().trim_matches('"');
+                let named = value.strip_prefix("~/").map_or_else(
+                    || file.with_file_name("").join(value),
+                    |rest| self.validator.home.join(rest),
+                );
+                self.add_git_settings(&named, depth - 1);
+            }
+        }
+    }
+}
+
+impl Setting {
+    /// Its text as a task may see it.
+    pub fn masked(&self) -> Option<Vec<u8>> {
+        Some(kule_mask::mask(self.format, &read(&self.real)?, &[]).text)
+    }
+}

@@ -1,0 +1,8 @@
+use kule_engine::Result;
+
+use super::exec::{self, Setting};
+use crate::context::Context;
+
+pub fn run(setting: Setting, context: &mut Context) -> Result<u8> {
+    exec::run_in(setting, Vec::new(), context)
+}
