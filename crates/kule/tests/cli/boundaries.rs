@@ -220,3 +220,17 @@ fn a_machine_without_overlays_gets_clones() {
     world.inside("mv src lib");
     assert_eq!(world.effects(""), ["pass moved src/a.txt → lib/a.txt"]);
 }
+
+#[test]
+fn each_test_that_the_manual_names_exists() {
+    let tests =
+        Outcome::of(std::process::Command::new(std::env::current_exe().unwrap()).arg("--list"))
+            .stdout;
+    let rows =
+        include_str!("../../../../docs/security.md").lines().filter(|line| line.ends_with("` |"));
+    let named: Vec<&str> = rows
+        .flat_map(|row| row.rsplit(" | ").next().unwrap().split('`').skip(1).step_by(2))
+        .collect();
+    assert!(named.len() > 20);
+    named.iter().for_each(|name| assert!(tests.contains(&format!("::{name}: test")), "{name}"));
+}
