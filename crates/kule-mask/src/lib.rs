@@ -77,7 +77,7 @@ impl Format {
         if is_shells { Self::Shell } else { Self::Settings }
     }
 
-    fn is_of_home(self) -> bool {
+    pub(crate) fn is_of_home(self) -> bool {
         matches!(self, Self::Settings | Self::Shell)
     }
 }
@@ -191,10 +191,18 @@ pub fn dropped_keys(format: Format, before: &[u8], after: &[u8]) -> Vec<String> 
             .map(|slot| slot.key)
             .collect::<std::collections::BTreeSet<_>>()
     };
-    keys(before).difference(&keys(after)).cloned().collect()
+    keys(before)
+        .difference(&keys(&settings::keep_switched_off(format, before, after)))
+        .cloned()
+        .collect()
 }
 
 impl Masked {
+    /// [`unmask`], for an edit of this text.
+    pub fn restore(&self, format: Format, edited: &[u8]) -> Result<Vec<u8>, String> {
+        unmask(format, &settings::keep_switched_off(format, &self.text, edited), &self.secrets)
+    }
+
     /// Whether one who can read `known` has all of these secrets already.
     pub fn hides_nothing_of(&self, known: &[u8]) -> bool {
         self.secrets.iter().all(|found| {

@@ -33,10 +33,11 @@ const SECRET_WORDS: [&str; 15] = [
     "MNEMONIC",
 ];
 /// A name that ends so is about a secret, and is none.
-const SETTINGS: [&str; 36] = [
+const SETTINGS: [&str; 39] = [
     "ALG",
     "ALGORITHM",
     "AUDIENCE",
+    "BINDINGS",
     "COUNT",
     "DAYS",
     "DIR",
@@ -49,6 +50,7 @@ const SETTINGS: [&str; 36] = [
     "EXPIRY",
     "FILE",
     "HEADER",
+    "HELPER",
     "HOST",
     "IN",
     "ISSUER",
@@ -62,6 +64,7 @@ const SETTINGS: [&str; 36] = [
     "PORT",
     "PREFIX",
     "PROVIDER",
+    "PROVIDERS",
     "REGION",
     "SECONDS",
     "TTL",
@@ -107,6 +110,12 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
         }
         if key != NO_KEY {
             return is_secret_value(value, true).then(whole);
+        }
+        // conda and Slack put a token in an address's path.
+        if value.contains_str("://")
+            && ["/t/", "hooks.slack.com/"].iter().any(|sign| value.contains_str(sign))
+        {
+            return Some(whole());
         }
     }
     let login = address(value).and_then(|address| {
@@ -165,9 +174,9 @@ fn login_secret(value: &[u8], address: Range<usize>, format: Format) -> Option<R
     let (name, password) =
         value[start..end].split_once_str(":").unwrap_or((&value[start..end], b""));
     if has_secret_shape(name)
-        || (!matches!(format, Format::Env | Format::EnvExample)
-            && name.len() >= 20
-            && value[address].starts_with(b"http"))
+        || (value[address].starts_with(b"http")
+            && ((format == Format::GitConfig && name.len() >= 20)
+                || (format.is_of_home() && (name.len() >= 20 || password.is_empty()))))
     {
         return Some(start..end);
     }
@@ -243,8 +252,9 @@ fn is_secret_value(value: &[u8], is_password: bool) -> bool {
 
 /// A path in a store that names things by their hash, or what a shell or a tool fills in.
 fn is_plain_in_settings(value: &[u8]) -> bool {
-    let is_filled_in = matches!(value, [b'$', b'(' | b'{', ..] | [b'$', b'0'..=b'9'] | [b'`', ..])
-        || value.starts_with(b"$HOME/");
+    let is_filled_in = matches!(value, [b'$', b'(' | b'{', ..] | [b'`', ..])
+        || value.starts_with(b"$HOME/")
+        || matches!(value, [b'$', name @ ..] if name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_'));
     ["/nix/store/", "/gnu/store/"].iter().any(|store| value.contains_str(store))
         || (is_filled_in && !has_secret_shape(value))
 }

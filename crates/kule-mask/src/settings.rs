@@ -11,10 +11,14 @@ use crate::{Format, has_placeholder, secret};
 pub(crate) fn find(format: Format, text: &[u8]) -> Vec<Slot> {
     let (mut slots, mut at) = (Vec::new(), 0);
     while at < text.len() {
-        let slot = address(text, at).or_else(|| secret_value(format, text, at)).or_else(|| {
-            let word = at..run_end(text, at, |byte| !is_gap(byte) && !b"=:".contains(&byte));
-            (!word.is_empty()).then(|| slot(NO_KEY, word.clone(), word))
-        });
+        let slot = address(text, at)
+            .or_else(|| identifier(text, at))
+            .or_else(|| password_flag(text, at))
+            .or_else(|| secret_value(format, text, at))
+            .or_else(|| {
+                let word = at..run_end(text, at, |byte| !is_gap(byte) && !b"=:".contains(&byte));
+                (!word.is_empty()).then(|| slot(NO_KEY, word.clone(), word))
+            });
         at = slot.as_ref().map_or(at + 1, |slot| slot.quoted.end.max(at + 1));
         slots.extend(slot);
     }
@@ -49,6 +53,47 @@ fn address(text: &[u8], start: usize) -> Option<Slot> {
         .then(|| slot(NO_KEY, start..end(), start..end()))
 }
 
+/// JSON's `"accountUuid": "…"` looks random, and is no secret. The slot is empty, and spans it.
+fn identifier(text: &[u8], start: usize) -> Option<Slot> {
+    let name = &text[start..run_end(text, start, is_name)];
+    ["Uuid", "uuid", "Id", "ID"].iter().any(|end| name.ends_with(end.as_bytes())).then_some(())?;
+    let rest =
+        text[start + name.len()..].strip_prefix(b"\":")?.trim_ascii_start().strip_prefix(b"\"")?;
+    let end =
+        run_end(text, text.len() - rest.len(), |byte| byte.is_ascii_hexdigit() || byte == b'-');
+    text[end..].starts_with(b"\"").then(|| slot(NO_KEY, end..end, start..end))
+}
+
+/// A password that a well-known program takes after a short flag.
+fn password_flag(text: &[u8], start: usize) -> Option<Slot> {
+    const FLAGS: [(&str, &str); 6] = [
+        ("mysql", "-p"),
+        ("mariadb", "-p"),
+        ("sshpass", "-p "),
+        ("redis-cli", "-a "),
+        ("curl", "-u "),
+        ("curl", "--user "),
+    ];
+    (text[start] == b'-' && text[..start].ends_with(b" ")).then_some(())?;
+    let before = line_before(text, start);
+    let (_, flag) = FLAGS.iter().find(|(program, flag)| {
+        text[start..].starts_with(flag.as_bytes()) && before.contains_str(program)
+    })?;
+    let (value, quoted) = value(text, start + flag.len(), true, open_quote(before));
+    Some(slot("password", value, quoted))
+}
+
+fn line_before(text: &[u8], at: usize) -> &[u8] {
+    &text[text[..at].rfind_byteset(b"\r\n").map_or(0, |end| end + 1)..at]
+}
+
+/// Within an alias, say, a value ends with the string that it is in.
+fn open_quote(before: &[u8]) -> Option<u8> {
+    [b'"', b'\'']
+        .into_iter()
+        .find(|quote| before.iter().filter(|&byte| byte == quote).count() % 2 == 1)
+}
+
 /// The value after a name that says it is secret: `NAME=value`, `NAME: value`, `<NAME>value<`,
 /// `--NAME value` or fish's `set NAME value`.
 fn secret_value(format: Format, text: &[u8], start: usize) -> Option<Slot> {
@@ -59,30 +104,33 @@ fn secret_value(format: Format, text: &[u8], start: usize) -> Option<Slot> {
     // Maven keeps a header's value in an element of that name.
     (secret::is_secret_name(key) || (is_element && key == "value")).then_some(())?;
     if is_element {
-        let value = name_end + 1..run_end(text, name_end + 1, |byte| byte != b'<');
-        let is_blank = text[value.clone()].trim_ascii().is_empty();
-        return (!is_blank).then(|| slot(key, value.clone(), value));
+        let end = text[name_end..]
+            .find(format!("</{name}>"))
+            .map_or_else(|| line_end(text, name_end), |length| name_end + length);
+        let value = name_end + 1..end;
+        return (!text[value.clone()].trim_ascii().is_empty())
+            .then(|| slot(key, value.clone(), value));
     }
-    let before = &text[text[..start].rfind_byteset(b"\r\n").map_or(0, |end| end + 1)..start];
-    let sign =
-        run_end(text, name_end + usize::from(b"\"'".contains(text.get(name_end)?)), is_blank);
+    let (before, is_quoted) = (line_before(text, start), b"\"'".contains(text.get(name_end)?));
+    let sign = run_end(text, name_end + usize::from(is_quoted), is_blank);
     let is_set =
         [&b"set "[..], b"setenv "].iter().any(|word| before.trim_ascii_start().starts_with(word));
     let (start, is_word) = match text[sign..] {
-        [b'=', ..] => (sign + 1, format == Format::Shell),
+        [b':', b'-' | b'=', ..] if before.ends_with(b"${") => (sign + 2, true),
+        // Java's options share a line.
+        [b'=', ..] => (sign + 1, format == Format::Shell || name.starts_with("-D")),
         [b':', b' ' | b'"', ..] => (sign + 1, false),
+        [b':', ..] if before.is_empty() && format == Format::Settings => (sign + 1, false),
         _ if sign > name_end && (is_set || name.starts_with("--")) => (sign, true),
         _ => return None,
     };
     // A shell's `NAME= command` sets nothing.
     let start = if is_word { start } else { run_end(text, start, is_blank) };
-    // Within an alias, say, the value ends with the string that it is in.
-    let open = [b'"', b'\''].into_iter().find(|&quote| {
-        let count = |text: &[u8]| text.iter().filter(|&&byte| byte == quote).count();
-        (count(before) + count(&text[name_end..sign])) % 2 == 1
-    });
-    let (value, quoted) = value(text, start, is_word, open);
-    Some(slot(key, value, quoted))
+    let (value, quoted) = value(text, start, is_word, open_quote(line_before(text, sign)));
+    // A list, a table, a pattern, a command or one of JSON's numbers is no secret itself, though what it holds may be.
+    let is_syntax = value == quoted
+        && (is_quoted || text.get(start).is_some_and(|first| b"[{(*".contains(first)));
+    (!is_syntax).then(|| slot(key, value, quoted))
 }
 
 /// Without its quotes, and with them.
@@ -103,7 +151,8 @@ fn value(
             return (inner..close, start..close + quote.len());
         }
     }
-    let ends = |byte: u8| open == Some(byte) || (is_word && (is_blank(byte) || byte == b';'));
+    let ends =
+        |byte: u8| open == Some(byte) || (is_word && (is_blank(byte) || b";)|&`}".contains(&byte)));
     let end = run_end(&text[..line_end(text, start)], start, |byte| !ends(byte));
     let value = start..start + text[start..end].trim_ascii_end().len();
     (value.clone(), value)
@@ -122,6 +171,21 @@ pub(crate) fn switch_off(format: Format, text: &[u8]) -> Vec<u8> {
         .flat_map(|line| [mark(line).as_bytes(), line])
         .collect::<Vec<_>>()
         .concat()
+}
+
+/// npm drops comments when it saves its settings, and with them the lines that are switched off. In a file without
+/// sections, they are as good at the end.
+pub(crate) fn keep_switched_off(format: Format, before: &[u8], after: &[u8]) -> Vec<u8> {
+    let is_flat = before.lines().all(|line| !matches!(line.first(), Some(b'[' | b' ' | b'\t')));
+    let is_rewritten =
+        format == Format::Settings && is_flat && !after.contains_str(off_mark(format));
+    let lost = before
+        .lines_with_terminator()
+        .filter(|line| is_rewritten && line.starts_with(off_mark(format).as_bytes()));
+    let lost = lost.collect::<Vec<_>>().concat();
+    let gap: &[u8] =
+        if lost.is_empty() || after.is_empty() || after.ends_with(b"\n") { b"" } else { b"\n" };
+    [after, gap, &lost].concat()
 }
 
 pub(crate) fn switch_on(format: Format, text: &[u8]) -> Vec<u8> {
@@ -170,7 +234,9 @@ fn is_in_the_way(format: Format, line: &[u8]) -> bool {
     }
     let name = name.to_str_lossy().to_ascii_lowercase();
     let key = name.trim_end_matches(':').rsplit([':', '.']).next().unwrap_or_default();
-    has_placeholder(rest)
+    // A line with other settings on it stays on.
+    (has_placeholder(rest)
+        && rest.trim_start_with(|sign| "=: ".contains(sign)).fields().count() == 1)
         || (format != Format::Shell && KEYS.contains(&key))
         || (key != "goproxy" && key != "gonoproxy" && ENDINGS.iter().any(|end| key.ends_with(end)))
         || (key == "insteadof" && rest.contains_str("http"))

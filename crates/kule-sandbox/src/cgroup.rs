@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::{AbsPath, Limits};
+use crate::{AbsPath, Exceeded, Limits};
 
 /// It is removed when this is dropped.
 pub struct Cgroup(AbsPath);
@@ -30,10 +30,16 @@ impl Cgroup {
         &self.0
     }
 
-    /// Whether the kernel has ended its processes for using too much memory.
-    pub fn ran_out_of_memory(&self) -> bool {
-        let events = read(&self.0, "memory.events");
-        events.lines().any(|line| line.strip_prefix("oom ").is_some_and(|count| count != "0"))
+    /// The limit at which the kernel has ended its processes, or refused them a fork.
+    pub fn exceeded(&self) -> Option<Exceeded> {
+        let has = |file, event| {
+            read(&self.0, file)
+                .lines()
+                .any(|line| line.strip_prefix(event).is_some_and(|count| count != "0"))
+        };
+        has("memory.events", "oom ")
+            .then_some(Exceeded::Memory)
+            .or(has("pids.events", "max ").then_some(Exceeded::Processes))
     }
 
     fn hold_to(&self, limits: &Limits) -> io::Result<()> {

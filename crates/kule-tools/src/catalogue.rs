@@ -56,7 +56,7 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("nodenv", "NODENV_ROOT", &[".nodenv"], VERSIONS),
     tool("Volta", "VOLTA_HOME", &[".volta"], &[Programs("bin"), Programs("tools"), Prefixes("tools/image/node/*")]),
     tool("npm", "NPM_CONFIG_CACHE", &[".npm"], &[Cache("_cacache"), Cache("_npx")]),
-    tool("pnpm", "PNPM_HOME", &[".local/share/pnpm"], WHOLE),
+    tool("pnpm", "PNPM_HOME", &[".local/share/pnpm"], &[ALL, Cache("store")]),
     tool("pnpm", "", &[".cache/pnpm"], CACHE),
     tool("Yarn", "YARN_CACHE_FOLDER", &[".cache/yarn", ".yarn/berry/cache"], CACHE),
     tool("Yarn", "", &[".config/yarn/global"], WHOLE),
@@ -86,7 +86,7 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("pixi", "PIXI_HOME", &[".pixi"], &[Programs("bin"), Programs("envs"), Prefixes("envs/*")]),
 
     tool("mise", "MISE_DATA_DIR", &[".local/share/mise"], &[ALL, Prefixes("installs/*/*")]),
-    tool("mise", "", &[".local/state/mise/trusted-configs"], CACHE),
+    tool("mise", "", &[".local/state/mise/trusted-configs"], WHOLE),
     tool("asdf", "ASDF_DATA_DIR", &[".asdf"], &[ALL, Prefixes("installs/*/*")]),
     tool("Homebrew", "HOMEBREW_PREFIX", &["/home/linuxbrew/.linuxbrew", ".linuxbrew"], &[ALL, Hidden("var")]),
     tool("Nix", "", &[".nix-profile", ".local/state/nix/profile", "/nix/var/nix/profiles/default", "/run/current-system"], WHOLE),
@@ -151,9 +151,12 @@ pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
 
 /// Where this user has one of the usual places of a home.
 pub(crate) fn locate(home: &Path, place: &str) -> PathBuf {
-    let moved = XDG.iter().find_map(|(usual, variable)| {
-        let rest = Path::new(place).strip_prefix(usual).ok()?;
-        Some(path_variable(variable)?.join(rest))
-    });
+    let moved = XDG
+        .iter()
+        .chain(&[(".claude", "CLAUDE_CONFIG_DIR"), (".codex", "CODEX_HOME")])
+        .find_map(|(usual, variable)| {
+            let rest = Path::new(place).strip_prefix(usual).ok()?;
+            Some(path_variable(variable)?.join(rest))
+        });
     moved.unwrap_or_else(|| home.join(place)).components().collect()
 }

@@ -10,7 +10,7 @@ const NOT_OFFERED: &[&str] = &[
     ".cache", ".local/state", ".local/share/fish", ".local/share/nvim", ".local/share/zoxide", ".local/share/pki",
     ".local/share/virtualenv", ".config/fish/fish_variables", ".config/go/telemetry", ".config/chromium", ".config/google-chrome",
     ".config/configstore", ".config/procps", ".pki", ".dbus", ".java", ".ssh/known_hosts", ".ssh/known_hosts.old", ".yarn/berry",
-    ".lesshst", ".viminfo", ".wget-hsts", ".sudo_as_admin_successful", ".z",
+    ".mamba", ".local/share/man", ".lesshst", ".viminfo", ".wget-hsts", ".sudo_as_admin_successful", ".z",
     ".claude", ".codex", ".gemini", ".qwen", ".kiro",
 ];
 const STARTS: [&str; 2] = [".zcompdump", ".claude.json"];

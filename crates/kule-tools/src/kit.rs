@@ -74,6 +74,7 @@ impl Kit {
         kit.add_programs();
         kit.add_variables();
         kit.add_settings();
+        kit.keep_pnpm_at_its_store();
         kit
     }
 
@@ -105,7 +106,7 @@ impl Kit {
             let is_copied = |path: &Path| self.validator.is_copied(path);
             outer.retain(|(top, _)| path.starts_with(top) && is_copied(top) == is_copied(path));
             let is_needless = outer.last().is_some_and(|&(_, kind)| {
-                kind == Kind::Toolchain || (kind == grant.kind && kind != Kind::Cache)
+                grant.kind != Kind::Cache && (kind == Kind::Toolchain || kind == grant.kind)
             });
             outer.extend((!is_needless).then(|| (path.clone(), grant.kind)));
             !is_needless

@@ -23,7 +23,8 @@ const SETTINGS: &[&str] = &[
     ".vimrc", ".nanorc", ".editorconfig", ".tmux.conf", ".config/tmux/tmux.conf", ".gdbinit", ".config/gdb/gdbinit",
     ".config/git/ignore", ".config/git/attributes",
     ".tool-versions", ".config/mise/config.toml", ".python-version", ".nvmrc", ".node-version", ".ruby-version",
-    ".npmrc", ".yarnrc.yml", ".config/pnpm/rc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml",
+    ".npmrc", ".yarnrc", ".yarnrc.yml", ".config/pnpm/rc", ".config/pnpm/config.yaml",
+    ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml",
     ".config/pypoetry/config.toml", ".config/ruff/ruff.toml", ".condarc", ".config/go/env", ".gemrc",
     ".rustfmt.toml", ".config/rustfmt/rustfmt.toml",
 ];
@@ -37,8 +38,16 @@ impl Kit {
         for place in SETTINGS {
             self.add_setting(&locate(&home, place));
         }
-        for file in expand(&locate(&home, ".config/fish"), "conf.d/*.fish") {
-            self.add_setting(&file);
+        for pattern in ["conf.d/*.fish", "functions/*.fish"] {
+            expand(&locate(&home, ".config/fish"), pattern)
+                .iter()
+                .for_each(|file| self.add_setting(file));
+        }
+        // This also visits those that it adds.
+        let mut next = 0;
+        while let Some(setting) = self.settings.get(next).cloned() {
+            self.add_sourced_by(&setting);
+            next += 1;
         }
         for place in GIT_SETTINGS {
             self.add_git_settings(&locate(&home, place), 3);
@@ -72,6 +81,38 @@ impl Kit {
             }
             Ok(_) => {}
             Err(why) => self.pass_over(&path, "settings", &why),
+        }
+    }
+
+    /// People keep their keys in a file of their own, and name it so. That one is left out.
+    fn add_sourced_by(&mut self, setting: &Setting) {
+        const SIGNS: [&str; 8] =
+            ["secret", "token", "key", "cred", "pass", "private", "local", "env"];
+        let text = (setting.format == Format::Shell)
+            .then(|| read(&setting.real))
+            .flatten()
+            .unwrap_or_default();
+        let text = String::from_utf8_lossy(&text);
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let words: Vec<&str> = lines
+            .flat_map(str::split_whitespace)
+            .map(|word| word.trim_matches(['"', ';']))
+            .collect();
+        for pair in words.windows(2).filter(|pair| ["source", ".", "\\."].contains(&pair[0])) {
+            let Some(rest) =
+                ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| pair[1].strip_prefix(home))
+            else {
+                continue;
+            };
+            let (path, name) = (
+                self.validator.home.join(rest),
+                rest.rsplit('/').next().unwrap_or(rest).to_lowercase(),
+            );
+            if !SIGNS.iter().any(|sign| name.contains(sign)) && !self.shows(&path) {
+                let known = self.settings.len();
+                self.add_setting(&path);
+                self.settings[known..].iter_mut().for_each(|added| added.format = Format::Shell);
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 
 use kule_mask::Format;
 
+use crate::catalogue::{locate, path_variable};
+use crate::covers::read;
 use crate::{Kind, Kit};
 
 /// A warm cache stays warm only with the same flags.
@@ -24,6 +26,23 @@ const SEARCH_PATHS: [&str; 11] = [
 ];
 
 impl Kit {
+    /// pnpm cannot link from its store into a copy, and would start another one in the workspace.
+    pub(crate) fn keep_pnpm_at_its_store(&mut self) {
+        let mut own = self.settings.iter().filter(|setting| {
+            [".npmrc", "pnpm/rc", "pnpm/config.yaml"]
+                .iter()
+                .any(|name| setting.path.ends_with(name))
+        });
+        let names_one = |text: Vec<u8>| {
+            ["store-dir", "storeDir"].iter().any(|key| String::from_utf8_lossy(&text).contains(key))
+        };
+        if !own.any(|setting| read(&setting.real).is_some_and(names_one)) {
+            let home = path_variable("PNPM_HOME")
+                .unwrap_or_else(|| locate(&self.validator.home, ".local/share/pnpm"));
+            self.env.push(("pnpm_config_store_dir".into(), home.join("store").into()));
+        }
+    }
+
     pub(crate) fn add_variables(&mut self) {
         for (name, value) in std::env::vars_os() {
             let text = name.to_str().unwrap_or_default();

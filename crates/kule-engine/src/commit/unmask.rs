@@ -48,7 +48,7 @@ pub(super) fn unmask(
         if let Some(Saved { node: new @ Node::File { .. }, .. }) = to {
             let edited = Text::of(contents, path, Some(new))?.map_or_else(
                 || Err("its values".into()),
-                |edited| kule_mask::unmask(format, &edited.0, &masked.secrets),
+                |edited| masked.restore(format, &edited.0),
             );
             match edited {
                 Ok(text) => *new = contents.blobs.put_file(&text, new.mode().unwrap_or(0o600))?,

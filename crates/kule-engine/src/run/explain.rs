@@ -67,6 +67,24 @@ impl Explainer {
         groups.into_iter().map(|(remedy, paths)| KeptAway { paths, remedy }).collect()
     }
 
+    /// Programs look for their own scratch files and state, and do as well without.
+    fn is_noise(&self, path: &Path) -> bool {
+        const STARTS: [&str; 5] = [
+            "/sys/",
+            "/etc/shadow",
+            "/tmp/v8-compile-cache",
+            "/tmp/node-compile-cache",
+            "/tmp/hsperfdata_",
+        ];
+        let is_state = |rest: &Path| {
+            !rest.starts_with(".cache")
+                && !kule_tools::is_offered(rest)
+                && !self.validator.is_protected(path)
+        };
+        STARTS.iter().any(|start| path.to_string_lossy().starts_with(start))
+            || path.strip_prefix(&self.validator.home).is_ok_and(is_state)
+    }
+
     /// The real path that could be opened, or why it cannot be. `None` if it is not worth a word.
     fn judge(&self, Wanted { path, is_write }: &Wanted) -> Option<Result<PathBuf, String>> {
         if *is_write {
@@ -77,7 +95,7 @@ impl Explainer {
             Err(Refusal::Copied) if self.skipped.iter().any(|top| path.starts_with(top)) => {
                 Some(Err("`skip` under [copy] in .kule/project.toml leaves it out".into()))
             }
-            _ if self.validator.is_copied(path) || path.starts_with("/sys") => None,
+            _ if self.validator.is_copied(path) || self.is_noise(path) => None,
             Ok(real) => Some(Ok(real)),
             Err(Refusal::Missing | Refusal::Broad | Refusal::Copied) => None,
             Err(why) => Some(Err(format!("it {why}"))),

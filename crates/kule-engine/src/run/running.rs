@@ -53,8 +53,8 @@ impl Engine {
     pub fn finish(&self, task: &Task, mut running: Running, exit: Option<Exit>) -> Ran {
         running.run.close_network();
         let connections = running.connections.take().and_then(|log| log.join().ok());
-        let is_out_of_memory = running.cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory);
-        let exceeded = running.exceeded.lock().or(is_out_of_memory.then_some(Exceeded::Memory));
+
+        let exceeded = running.exceeded.lock().or_else(|| running.cgroup.as_ref()?.exceeded());
         // The timeline is not worth failing a command that has run.
         let _ = exit.map(|exit| {
             self.store.note(&task.id, &Happening::Ended { code: exit.code(), exceeded })

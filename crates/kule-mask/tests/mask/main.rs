@@ -32,6 +32,11 @@ fn start_up_files() {
         ("export GH_TOKEN='a b'\n", ": #§off# export GH_TOKEN='§GH_TOKEN'\n"),
         ("export GH_TOKEN=$(gh auth token)", ": #§off# export GH_TOKEN=$(gh auth token)"),
         ("export https_proxy=http://corp:3128", ": #§off# export https_proxy=http://corp:3128"),
+        ("x=$(app --token abc); curl -u me:abc x", "x=$(app --token §token); curl -u §password x"),
+        (
+            "alias db='mysql -pabc'; : \"${MY_SECRET:-abc}\"",
+            "alias db='mysql -p§password'; : \"${MY_SECRET:-§MY_SECRET}\"",
+        ),
         ("set -gx API_KEY abc", ": #§off# set -gx API_KEY §API_KEY"),
         (
             "if true; then export A=1 DB_PASS=abc; fi",
@@ -49,6 +54,8 @@ fn start_up_files() {
         "source /nix/store/0c7Xr2LpV9zK4mN8bT3wY6cHd1a2b3c4-rc/bashrc",
         "export GPG_TTY=$(tty) GOPROXY=off KEYTIMEOUT=1",
         "local password=$1",
+        "case $1 in --password=*) echo \"token: $token\";; esac",
+        "set -l token (echo a b); set -g fish_key_bindings fish_vi_key_bindings",
         "bindkey '^R' history-search",
     ];
     plain.into_iter().for_each(|line| check_as(Format::Shell, line, line));
@@ -61,11 +68,29 @@ fn other_settings() {
         ("//host/:_authToken=${NPM_TOKEN}", "#§off# //host/:_authToken=${NPM_TOKEN}"),
         ("<password>\n a b</password><id>x</id>", "<password>§password</password><id>x</id>"),
         ("[url \"https://RANDOM@host/\"]", "[url \"https://§text@host/\"]"),
+        ("<password><![CDATA[abc]]></password>", "<password>§password</password>"),
+        ("repoPassword:abc", "repoPassword:§repoPassword"),
+        ("jvmargs=-Xmx2g -DdbPassword=abc -Da=b", "jvmargs=-Xmx2g -DdbPassword=§DdbPassword -Da=b"),
+        ("- https://abc@host/\n- https://host/t/abc/x", "- https://§text@host/\n- §text-2"),
+        ("auth = [\n  \"RANDOM\",\n]", "auth = [\n  \"§text\",\n]"),
+        (
+            "{\"hasAuth\": true, \"userID\": \"0f1e2d3c4b5a69780f1e2d3c4b5a6978\"}",
+            "{\"hasAuth\": true, \"userID\": \"0f1e2d3c4b5a69780f1e2d3c4b5a6978\"}",
+        ),
         ("\thelper = store", "#§off# \thelper = store"),
         ("{\"apiKey\": \"a b\", \"x\": 1}", "{\"apiKey\": \"§apiKey\", \"x\": 1}"),
         ("let g:openai_key = 'abc'", "let g:openai_key = '§openai_key'"),
     ];
     cases.into_iter().for_each(|(real, expected)| check_as(Format::Settings, real, expected));
+}
+
+#[test]
+fn a_login_outlasts_a_program_that_drops_comments() {
+    let masked = mask(Format::Settings, b"//host/:_authToken=abc\na=1\n", &[]);
+    assert_eq!(
+        masked.restore(Format::Settings, b"a=2").unwrap().as_bstr(),
+        "a=2\n//host/:_authToken=abc\n"
+    );
 }
 
 fn edited(real: &str, edit: &str) -> Result<String, String> {

@@ -19,7 +19,9 @@ fn leave_shell(world: &World) -> Terminal {
 
 #[test]
 fn the_users_shell_starts_with_their_settings_and_ends_in_an_offer() {
-    let world = world("echo \"PS1='mine> '; alias greet='echo hello'\" > ~/.bashrc");
+    let world = world(
+        "echo \"PS1='mine> '; . ~/.aliases\" > ~/.bashrc; echo \"alias greet='echo hello'\" > ~/.aliases",
+    );
     let tasks = || world.json("list").as_array().unwrap().len();
 
     let mut terminal = leave_shell(&world);

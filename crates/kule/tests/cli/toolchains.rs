@@ -60,7 +60,7 @@ fn no_credential_can_be_read() {
         .docker/config.json .netrc .git-credentials .config/git/credentials .config/gh/hosts.yml .pgpass .pypirc .vault-token .password-store/a.gpg \
         .local/share/keyrings/login.keyring .cargo/credentials.toml .cargo/credentials .gem/credentials .bundle/config .m2/settings-security.xml \
         .config/pypoetry/auth.toml .local/share/uv/credentials/credentials.toml .cache/huggingface/token .terraform.d/credentials.tfrc.json \
-        .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .mozilla/firefox/a/logins.json .bash_history .env \
+        .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .mozilla/firefox/a/logins.json .bash_history .env .secrets \
         .npm/_logs/debug.log .cache/ms-playwright/mcp-chrome/Cookies .linuxbrew/var/postgres/data .gradle/daemon/log \
         .config/never-heard-of/login .local/share/never-heard-of/login .never-heard-of/login";
     let settings = [
@@ -78,7 +78,7 @@ fn no_credential_can_be_read() {
         ),
         (".condarc", "channels:\\n  - https://me:dummy-secret@mirror.example.test/"),
         (".config/git/config", "[github]\\n\\ttoken = dummy-secret"),
-        (".bashrc", "[ -n \"\\$PS1\" ] && export GITHUB_TOKEN=\"dummy-secret\""),
+        (".bashrc", "source ~/.secrets; [ -n \"\\$PS1\" ] && export GITHUB_TOKEN=\"dummy-secret\""),
         (".config/fish/config.fish", "set -gx OPENAI_API_KEY dummy-secret"),
         (".nvm/versions/node/v20/etc/npmrc", "_auth=dummy-secret"),
         ("miniconda3/.condarc", "token: dummy-secret"),
