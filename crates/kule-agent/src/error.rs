@@ -10,11 +10,12 @@ use crate::MESSAGE_LIMIT;
 #[derive(Debug, thiserror::Error)]
 pub enum AgentError {
     #[error("{agent} is not installed: `{program}` is not on your PATH")]
-    NotInstalled { agent: String, program: String, install: Option<String> },
+    NotInstalled { agent: String, program: String },
+    #[error("{agent} {version} is installed, and Kule needs {oldest} or later")]
+    TooOld { agent: String, version: String, oldest: String },
     #[error("{} needs `{interpreter}`, which is not installed", script.display())]
     NoInterpreter { script: PathBuf, interpreter: String },
-    #[error("{} is a version manager's shim, which cannot run in the sandbox", path.display())]
-    Shim { path: PathBuf },
+
     #[error("cannot read {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("agents cannot work in {}, because its path is not UTF-8", path.display())]
@@ -46,21 +47,21 @@ impl AgentError {
     /// What to do about it. [`Profile::hint`](crate::Profile::hint) knows how one agent signs in.
     pub fn hint(&self) -> String {
         match self {
-            Self::NotInstalled { install: Some(line), .. } => format!("install it with `{line}`"),
             Self::NotInstalled { program, .. }
             | Self::NoInterpreter { interpreter: program, .. } => {
                 format!("install `{program}`, or add its folder to PATH")
             }
-            Self::Shim { .. } => "add the folder that holds the real program to PATH".into(),
+
             Self::Unreadable { .. } => "check its permissions, or reinstall the agent".into(),
             Self::PathNotUtf8 { .. } => "rename the folder".into(),
             Self::Exited => "read the agent's last output for the cause, then run it again".into(),
             Self::Silent { .. } => "check that the agent's command starts and speaks ACP".into(),
             Self::SignInNeeded { .. } => "set the variable that holds the agent's API key".into(),
             Self::MessageTooLong => "ask the agent to write large output to a file".into(),
-            Self::NotReading | Self::UnsupportedVersion { .. } | Self::Malformed { .. } => {
-                "install another version of the agent".into()
-            }
+            Self::NotReading
+            | Self::TooOld { .. }
+            | Self::UnsupportedVersion { .. }
+            | Self::Malformed { .. } => "install another version of the agent".into(),
             Self::ModeRefused { .. } => {
                 "update the agent, and check that its settings allow this mode".into()
             }

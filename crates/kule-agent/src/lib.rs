@@ -4,13 +4,25 @@
 //! sandbox, and a [`Client`] talks to it over the pipes.
 
 mod acp;
+mod built_in;
 mod error;
+mod extension;
+mod file;
 mod installed;
+mod package;
 mod profile;
+mod registry;
+mod settings;
 mod update;
 
-pub use acp::{Canceller, Client, MESSAGE_LIMIT, Session, Timeouts};
+pub use acp::{Canceller, Client, MESSAGE_LIMIT, Opening, Session, SignInMethod, Timeouts};
+pub use built_in::{DEFAULT_AGENT, Terminal, Vendor};
 pub use error::AgentError;
+pub use extension::{MANIFEST, Manifest, Server};
+pub use file::{Entry, Mistake, ProfileFile};
 pub use installed::Installed;
-pub use profile::{DEFAULT_AGENT, Profile};
+pub use package::{Fetcher, Package};
+pub use profile::{Profile, is_name};
+pub use registry::{Download, Listed, REGISTRY_URL};
+pub use settings::{Circumstances, Settings};
 pub use update::{Cost, PermissionOption, PlanEntry, StopReason, ToolStatus, Update};

@@ -1,24 +1,30 @@
 //! How an agent starts and what it may open.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentError, Installed, installed};
+use crate::Package;
 
-/// The agent that runs when none is named.
-pub const DEFAULT_AGENT: &str = "claude-code";
-
-const BUILT_IN: [fn() -> Profile; 1] = [claude_code];
-
-/// How an agent starts and what it may open.
+/// Its paths start at the user's home.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Profile {
     pub name: String,
     /// The argv that speaks ACP.
     pub command: Vec<String>,
+    /// Kule keeps these for the agent and the workspace, in place of the user's own.
+    #[serde(default)]
+    pub state: Vec<String>,
+    /// The only files shared with the real home.
+    #[serde(default)]
+    pub login: Vec<String>,
+    /// The user's own, which the agent can read and never write.
+    #[serde(default)]
+    pub protected: Vec<String>,
+    #[serde(default)]
+    pub reveal_on_macos: Vec<String>,
     /// The user's variables that the agent sees as they are.
     #[serde(default)]
     pub pass_env: Vec<String>,
@@ -33,52 +39,149 @@ pub struct Profile {
     pub keys: BTreeMap<String, Vec<String>>,
     /// The agent's own session mode, which leaves sandboxing to Kule.
     pub mode: Option<String>,
-    /// The command line that installs the agent.
-    #[serde(skip)]
-    pub install: Option<String>,
-    /// What to do when the agent asks for a sign-in.
-    #[serde(skip)]
-    pub sign_in: Option<String>,
+    /// A variable to point at a folder that Kule keeps for the agent.
+    pub own_home: Option<String>,
+    /// The ACP sign-in methods that use a key, and a subscription.
+    pub key_method: Option<String>,
+    pub login_method: Option<String>,
 }
 
+pub(crate) const KEYS: [&str; 14] = [
+    "name",
+    "command",
+    "state",
+    "login",
+    "protected",
+    "reveal_on_macos",
+    "pass_env",
+    "env",
+    "hosts",
+    "keys",
+    "mode",
+    "own_home",
+    "key_method",
+    "login_method",
+];
+
 impl Profile {
-    pub fn built_in(name: &str) -> Option<Profile> {
-        BUILT_IN.iter().map(|make| make()).find(|profile| profile.name == name)
+    /// With each path and host in one spelling, and none twice.
+    pub fn normalised(mut self, home: &Path) -> Self {
+        for paths in
+            [&mut self.state, &mut self.login, &mut self.protected, &mut self.reveal_on_macos]
+        {
+            respell(paths, |path| in_home(path, home));
+        }
+        for hosts in self.keys.values_mut().chain([&mut self.hosts]) {
+            respell(hosts, |host| {
+                let host = host.trim().to_lowercase();
+                let host = host.trim_start_matches("https://").trim_end_matches('/');
+                host.trim_end_matches(":443").trim_end_matches('.').into()
+            });
+        }
+        respell(&mut self.pass_env, |name| name.trim().into());
+        self
     }
 
-    /// The names of the built-in profiles.
-    pub fn names() -> Vec<String> {
-        BUILT_IN.iter().map(|make| make().name).collect()
+    /// Equal for profiles that differ only in order, layout or comments. It is normalised already.
+    pub fn meaning(&self) -> Self {
+        let mut meaning = self.clone();
+        let Self { state, login, protected, reveal_on_macos, pass_env, hosts, keys, .. } =
+            &mut meaning;
+        [state, login, protected, reveal_on_macos, pass_env, hosts]
+            .into_iter()
+            .chain(keys.values_mut())
+            .for_each(|list| list.sort());
+        meaning
     }
 
-    /// Finds the agent that the user installed, given the value of their `PATH`.
-    pub fn locate(&self, path_var: &OsStr) -> Result<Installed, AgentError> {
-        installed::locate(self, path_var)
+    /// Each path that it opens, on any system.
+    pub fn paths(&self) -> impl Iterator<Item = &String> {
+        [&self.state, &self.login, &self.protected, &self.reveal_on_macos].into_iter().flatten()
     }
 
-    /// [`AgentError::hint`], with this agent's own advice where it has some.
-    pub fn hint(&self, error: &AgentError) -> String {
-        match (error, &self.sign_in) {
-            (AgentError::SignInNeeded { .. }, Some(advice)) => advice.clone(),
-            _ => error.hint(),
+    /// What is wrong with it, as far as its text tells.
+    pub fn flaw(&self) -> Option<String> {
+        let mut variables = self
+            .pass_env
+            .iter()
+            .chain(self.env.keys())
+            .chain(self.keys.keys())
+            .chain(&self.own_home);
+        if !is_name(&self.name) || self.name == "commands" {
+            Some("its name must be up to 64 small letters, digits, `.`, `_` or `-`, and not `commands`".into())
+        } else if let Some(name) = variables.find(|name| !is_variable(name)) {
+            Some(format!("`{name}` is not a variable's name"))
+        } else if let Some((name, _)) = self.keys.iter().find(|(_, hosts)| hosts.is_empty()) {
+            Some(format!("its key {name} has no host"))
+        } else if self.env.values().any(|value| value.contains('\0')) {
+            Some("one of its variables holds a NUL".into())
+        } else {
+            flaw_of_command(&self.command)
+        }
+    }
+
+    /// What to know before approving it.
+    pub fn warnings(&self) -> Vec<String> {
+        let name = &self.name;
+        let keys = self.keys.iter().map(|(key, hosts)| {
+            format!("Kule puts your {key} into what {name} sends to {}.", hosts.join(", "))
+        });
+        let seen =
+            self.pass_env.iter().map(|variable| format!("{name} sees your {variable} as it is."));
+        let login = (!self.login.is_empty()).then(|| {
+            format!(
+                "{name}, and the commands that it runs, can read and replace your {}.",
+                self.login.join(", ")
+            )
+        });
+        let is_guarded =
+            |state: &&String| self.protected.iter().any(|path| Path::new(path).starts_with(state));
+        let writable = self.state.iter().filter(|state| !is_guarded(state)).map(|state| {
+            format!(
+                "{name} can change all of Kule's copy of {state}, and that lasts from task to task."
+            )
+        });
+        keys.chain(seen).chain(login).chain(writable).collect()
+    }
+}
+
+pub(crate) fn flaw_of_command(command: &[String]) -> Option<String> {
+    if command.first().is_none_or(|program| program.trim().is_empty())
+        || command.iter().any(|word| word.contains('\0'))
+    {
+        return Some("its command is empty, or holds a NUL".into());
+    }
+    Package::in_command(command).err()
+}
+
+pub fn is_name(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && name.bytes().all(|byte| {
+            byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"._-".contains(&byte)
+        })
+}
+
+pub(crate) fn is_variable(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn respell(list: &mut Vec<String>, spell: impl Fn(&str) -> String) {
+    for item in std::mem::take(list) {
+        let item = spell(&item);
+        if !list.contains(&item) {
+            list.push(item);
         }
     }
 }
 
-fn claude_code() -> Profile {
-    let api = vec!["api.anthropic.com".to_owned()];
-    Profile {
-        name: DEFAULT_AGENT.into(),
-        command: vec!["claude-agent-acp".into()],
-        pass_env: vec!["ANTHROPIC_MODEL".into()],
-        // One switch covers telemetry, error reports and updates.
-        env: [("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), "1".into())].into(),
-        hosts: api.clone(),
-        keys: [("ANTHROPIC_API_KEY".into(), api)].into(),
-        mode: Some("bypassPermissions".into()),
-        install: Some("npm install -g @agentclientprotocol/claude-agent-acp".into()),
-        sign_in: Some(
-            "set ANTHROPIC_API_KEY to a valid key; Kule cannot use a subscription login yet".into(),
-        ),
+/// A path that leaves the home comes out absolute, and the home itself empty.
+fn in_home(typed: &str, home: &Path) -> String {
+    let typed = Path::new(typed.trim());
+    let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|start| typed.strip_prefix(start).ok());
+    let mut path = PathBuf::new();
+    for part in home.join(rest.unwrap_or(typed)).components() {
+        if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
     }
+    path.strip_prefix(home).unwrap_or(&path).to_string_lossy().into()
 }

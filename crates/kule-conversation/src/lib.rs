@@ -1,9 +1,14 @@
 //! The conversation with an agent in a task. It returns events; front ends print.
 
 mod event;
+mod process;
+mod sign_in;
 mod stderr;
+mod trial;
 mod turn;
 
 pub use event::{Event, Numbered};
 pub use kule_agent::{Canceller, StopReason, ToolStatus, Update};
+pub use sign_in::sign_in;
+pub use trial::{Trial, try_agent};
 pub use turn::{Conversation, Ending};

@@ -1,27 +1,19 @@
 //! One turn of an agent in a task's sandbox.
 
 use std::collections::HashMap;
-use std::io;
 use std::path::PathBuf;
 
-use kule_agent::{AgentError, Canceller, Client, Profile, StopReason, ToolStatus, Update};
-use kule_engine::{
-    Agent, Engine, Error, Launch, News, Openings, Order, Ran, Result, Running, Stream, Task,
-    escape, path_text,
-};
+use kule_agent::{AgentError, Canceller, Client, Opening, StopReason, ToolStatus, Update};
+use kule_engine::{Agent, Engine, Error, Openings, Ran, Result, Task, path_text};
 
-use crate::stderr::Tail;
+use crate::process::Process;
 use crate::{Event, Numbered};
 
 /// An agent that has started, and waits for a prompt.
 pub struct Conversation<'a> {
-    engine: &'a Engine,
-    task: &'a Task,
-    profile: Profile,
+    process: Process<'a>,
     cwd: PathBuf,
     client: Client,
-    stderr: Tail,
-    running: Running,
 }
 
 pub struct Ending {
@@ -39,29 +31,9 @@ impl<'a> Conversation<'a> {
         openings: Openings,
         open_files: Option<u64>,
     ) -> Result<Self> {
-        let ((stdin, to_agent), (from_agent, stdout), (complaints, stderr)) =
-            (io::pipe()?, io::pipe()?, io::pipe()?);
-        let profile = agent.profile.clone();
-        let launch = Launch {
-            argv: agent.installed.argv.clone(),
-            cwd: cwd.clone(),
-            stdio: [Stream::Passed; 3],
-            streams: vec![stdin.into(), stdout.into(), stderr.into()],
-            agent: Some(agent),
-            openings,
-            open_files,
-        };
-        let running = engine.start(task, launch)?;
-        running.wait()?;
-        Ok(Self {
-            engine,
-            task,
-            profile,
-            cwd,
-            client: Client::new(from_agent, to_agent),
-            stderr: Tail::follow(complaints)?,
-            running,
-        })
+        let (process, client) =
+            Process::start(engine, task, agent, cwd.clone(), openings, open_files)?;
+        Ok(Self { process, cwd, client })
     }
 
     pub fn canceller(&self) -> Canceller {
@@ -70,26 +42,21 @@ impl<'a> Conversation<'a> {
 
     /// Runs one turn, and then ends the agent with all that it started.
     pub fn only_turn(self, prompt: &str, on: &mut dyn FnMut(&Numbered)) -> Ending {
-        let Self { engine, task, profile, cwd, mut client, stderr, running } = self;
+        let Self { process, cwd, mut client } = self;
+        let (engine, task, Agent { profile, method, servers, .. }) =
+            (process.engine, process.task, &process.agent);
         let mut scribe = Scribe { engine, task, titles: HashMap::new(), trouble: None, on };
         scribe.tell(Event::Prompt { agent: profile.name.clone(), text: prompt.into() });
         let hear = &mut |update| scribe.hear(update);
         let stopped = client
-            .open(&cwd, profile.mode.as_deref(), hear)
+            .open(Opening { cwd: &cwd, profile, method: method.as_deref(), servers }, hear)
             .and_then(|session| client.prompt(&session, prompt, hear));
         client.close(hear);
 
-        running.remote()(Order::Kill);
-        let exit = std::iter::from_fn(|| running.wait().ok())
-            .find_map(|news| if let News::Ended(exit) = news { Some(exit) } else { None });
-        let ran = engine.finish(task, running, exit);
-        let outcome = match stopped {
+        let (outcome, ran) = process.end(match stopped {
             Err(AgentError::Cancelled) => Ok(StopReason::Cancelled),
-            stopped => stopped.map_err(|error| {
-                Error::new(escape(error.to_string()), profile.hint(&error))
-                    .with_details(stderr.lines())
-            }),
-        };
+            stopped => stopped,
+        });
         scribe.tell(match &outcome {
             Ok(reason) => Event::Ended { reason: reason.clone() },
             Err(error) => Event::Failed { message: error.message.clone() },

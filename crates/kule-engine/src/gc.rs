@@ -26,6 +26,8 @@ pub struct DiskUse {
     pub tasks: u64,
     /// Steps, checkpoints and reviewed content.
     pub saved: u64,
+    /// Their packages and state, and extensions.
+    pub agents: u64,
     pub freed: u64,
 }
 
@@ -59,11 +61,19 @@ impl Engine {
         };
         let (blobs, trash) = (size("blobs"), size("trash"));
         self.free(Sweep::Everything, false)?;
+        // A profile that cannot be read only keeps its package.
+        let _ = self.discard_unused_packages().and_then(|()| self.discard_old_extensions());
         let saved = size("blobs");
         let freed = (blobs + size("trash")).saturating_sub(saved + trash);
         drop(lock);
         self.sweep_later(Sweep::Trash);
-        Ok(DiskUse { snapshots: size("snapshots"), tasks: size("tasks"), saved, freed })
+        Ok(DiskUse {
+            snapshots: size("snapshots"),
+            tasks: size("tasks"),
+            saved,
+            agents: ["agents", "packages", "extensions"].map(size).iter().sum(),
+            freed,
+        })
     }
 
     /// If the process cannot start, the next sweep does its work.
@@ -205,6 +215,10 @@ impl Front for Nobody {
 
     fn keep_cache(&self, _: &TreePath, _: u64) -> Option<bool> {
         None
+    }
+
+    fn agrees(&self, _: &str) -> bool {
+        true
     }
 
     fn progress(&self) -> &Progress {

@@ -42,6 +42,9 @@ pub enum Action {
     Redo,
     Answer,
     Forget,
+    /// Of a profile or an extension.
+    Approve,
+    Revoke,
 }
 
 /// The newest entry's number and hash.
@@ -200,6 +203,8 @@ impl Action {
             Self::Redo => "redo",
             Self::Answer => "answer",
             Self::Forget => "forget",
+            Self::Approve => "approve",
+            Self::Revoke => "revoke",
         }
     }
 }

@@ -28,8 +28,8 @@ impl Home {
     pub fn locate(given: Option<PathBuf>, user: &User) -> Result<Self> {
         let path = given.or_else(|| Some(user.home.as_ref()?.join(".kule")));
         let path = path.ok_or_else(|| Error::new("your home folder does not exist", ELSEWHERE))?;
-        let root =
-            resolved(&std::path::absolute(&path)?).map_err(|error| unusable(&path, error))?;
+        let root = AbsPath::resolved(&std::path::absolute(&path)?)
+            .map_err(|error| unusable(&path, error))?;
         Ok(Self::at(root))
     }
 
@@ -125,16 +125,6 @@ impl Home {
 
 pub(crate) fn key(path: &Path) -> String {
     format!("{:.16}", Hash::of(path.as_os_str().as_encoded_bytes()))
-}
-
-/// Resolves the links in as much of a path as exists.
-pub(crate) fn resolved(path: &Path) -> io::Result<AbsPath> {
-    match (AbsPath::real(path), path.parent(), path.file_name()) {
-        (Err(error), Some(parent), Some(name)) if error.kind() == ErrorKind::NotFound => {
-            Ok(resolved(parent)?.join(name))
-        }
-        (found, ..) => found,
-    }
 }
 
 fn unusable(path: &Path, error: io::Error) -> Error {

@@ -2,6 +2,7 @@
 //!
 //! Locks are taken in one order: the home's (shared, against `gc`), a task's, a workspace's.
 
+mod agents;
 mod commit;
 mod copy;
 mod doctor;
@@ -18,6 +19,7 @@ mod restore;
 mod review;
 mod rules;
 mod run;
+mod scratch;
 mod secrets;
 mod settings;
 mod steps;
@@ -32,6 +34,7 @@ mod workspace;
 
 use std::path::PathBuf;
 
+pub use kule_agent::{Download, Listed, Profile, Server};
 pub use kule_keeper::{Notice, Outcome, Port, Question, Record as Connection, checks};
 pub use kule_policy::{Judgement, Rule, Verdict};
 pub use kule_sandbox::{Exceeded, Exit, Order, Stream};
@@ -41,6 +44,7 @@ pub use kule_tree::{
     escape,
 };
 
+pub use crate::agents::{Agent, Browser, Extension, Face, Known, Origin, Registry, Wishes};
 pub use crate::commit::{Clashing, Commit, Outlook, Receipt};
 pub use crate::copy::Area;
 pub use crate::doctor::{Checkup, Finding, Health};
@@ -56,9 +60,10 @@ pub use crate::restore::Restored;
 pub use crate::review::{Choice, Chosen, Effect, GitEffect, Pick, Review, Subject};
 pub use crate::rules::{Allowance, Remembered, Scope};
 pub use crate::run::{
-    Agent, InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tally,
+    InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tally,
     USUAL_PROCESSES, last_lines,
 };
+pub use crate::scratch::Scratch;
 pub use crate::secrets::{MAX_SECRET, SecretInfo};
 pub use crate::settings::Limits;
 pub use crate::steps::Step;
@@ -86,6 +91,9 @@ pub trait Front {
 
     /// Whether to spend `bytes` on a copy of a build cache. `None` if there is nobody to ask.
     fn keep_cache(&self, path: &TreePath, bytes: u64) -> Option<bool>;
+
+    /// Shows what the user must know before a first use. With nobody to ask, the answer is yes.
+    fn agrees(&self, notice: &str) -> bool;
 
     fn progress(&self) -> &Progress;
 }

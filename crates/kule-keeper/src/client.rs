@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use kule_sandbox::{Channel, Order, Plan, Report, Site, borrow_all};
 
 use crate::protocol::{Answer, KeeperError, Request};
-use crate::{HostRule, Network, Notice, Port, Question, SERVE, Service, Trouble};
+use crate::{HostRule, Network, Notice, Port, Question, SERVE, Service, SharedFile, Trouble};
 
 pub struct Keeper {
     /// Holds the keeper's socket and locks.
@@ -43,11 +43,13 @@ impl Keeper {
         &self,
         plan: Plan,
         network: Option<Network>,
+        shared: Vec<SharedFile>,
         streams: &[OwnedFd],
     ) -> Result<Run, KeeperError> {
         let (control, theirs) = Channel::pair()?;
         let fds = [vec![theirs.as_fd()], borrow_all(streams)].concat();
-        let (keeper, _) = self.ask(&Request::Run(Box::new(plan), network.map(Box::new)), &fds)?;
+        let (keeper, _) =
+            self.ask(&Request::Run(Box::new(plan), network.map(Box::new), shared), &fds)?;
         Ok(Run { control, keeper })
     }
 

@@ -83,6 +83,8 @@ pub(crate) struct RunJudge {
 pub(crate) struct Rulings {
     answers: Vec<HostRule>,
     by_target: HashMap<(HostName, u16), Ruling>,
+    /// The news hosts that have had their one refusal.
+    spared: Vec<HostName>,
 }
 
 const MAX_RULINGS: usize = 1024;
@@ -108,7 +110,7 @@ impl RunJudge {
     fn rule(&self, host: &HostName, port: u16) -> Ruling {
         let (mut known, answers) = (self.rulings.lock(), self.shared.remembered.lock());
         if known.answers != *answers || known.by_target.len() >= MAX_RULINGS {
-            *known = Rulings { answers: answers.clone(), by_target: HashMap::new() };
+            (known.answers, known.by_target) = (answers.clone(), HashMap::new());
         }
         let ruling = known.by_target.entry((host.clone(), port));
         ruling.or_insert_with(|| self.rule_anew(&answers, host, port)).clone()
@@ -128,7 +130,15 @@ impl RunJudge {
 
 impl Judge for RunJudge {
     fn judge(&self, host: &HostName, port: u16) -> Judgement {
-        self.rule(host, port).judgement
+        let judgement = self.rule(host, port).judgement;
+        if judgement.verdict == Verdict::Ask && self.network.news_hosts.contains(host) {
+            let spared = &mut self.rulings.lock().spared;
+            if !spared.contains(host) {
+                spared.push(host.clone());
+                return Judgement { verdict: Verdict::Deny, rules: vec![checks::NEWS.into()] };
+            }
+        }
+        judgement
     }
 
     fn ask(&self, host: &HostName, port: u16) -> Pin<Box<dyn Future<Output = Answer> + Send>> {

@@ -7,6 +7,7 @@
 mod client;
 mod host_services;
 mod judge;
+mod logins;
 mod protocol;
 mod publish;
 mod questions;
@@ -17,7 +18,8 @@ mod wiring;
 
 pub use client::{Editing, Keeper, LiveKeeper, Run, Starting};
 pub use judge::Ruling;
-pub use kule_proxy::{Key, Outcome, Record, Secret, Upstream, checks};
+pub use kule_proxy::{Key, Outcome, Record, Secret, Upstream, checks, crypto_provider};
+pub use logins::SharedFile;
 pub use protocol::{
     HostRule, KeeperError, Network, Notice, Port, Question, Registry, Service, Trouble,
 };

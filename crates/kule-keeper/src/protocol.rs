@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) enum Request {
     /// Comes with the run's channel and its passed streams. After the answer, the keeper sends
     /// notices until the client has finished sending.
-    Run(Box<Plan>, Option<Box<Network>>),
+    Run(Box<Plan>, Option<Box<Network>>, Vec<crate::SharedFile>),
     /// Comes with a lock to hold while they run. After the answer, the keeper sends their troubles.
     Services(Vec<Service>, Box<Network>),
     /// Comes with the pipes of a pause. The answer comes with the keeper's lock and the copy's trees.
@@ -44,6 +44,8 @@ pub struct KeeperError {
 pub struct Network {
     pub policy: Sources,
     pub agent_hosts: Vec<HostName>,
+    /// The first connection to each of these is refused, if it would ask.
+    pub news_hosts: Vec<HostName>,
     pub registries: Vec<Registry>,
     /// The user's answers, oldest first. They can change while the run lasts.
     pub remembered: Vec<HostRule>,

@@ -9,6 +9,7 @@ use kule_sandbox::{Channel, Plan, Socket, borrow_all};
 use serde::Serialize;
 
 use crate::judge::RunJudge;
+use crate::logins::Syncing;
 use crate::protocol::{Answer, KeeperError, Request};
 use crate::publish::Published;
 use crate::server::Shared;
@@ -25,11 +26,17 @@ const DNS_PORT: u16 = 53;
 
 pub(crate) fn serve(shared: &Arc<Shared>, client: &Channel) -> Then {
     let served = match client.receive() {
-        Ok(Some((Request::Run(plan, Some(network)), fds))) => {
-            run(shared, client, *plan, *network, fds)
-        }
-        Ok(Some((Request::Run(plan, None), fds))) => {
-            start(shared, *plan, fds).and_then(|()| hold(client, &[]))
+        Ok(Some((Request::Run(plan, network, files), fds))) => {
+            let unshared = |error| {
+                KeeperError::new(
+                    format!("cannot share the agent's file {error}"),
+                    "check that it is a file that you may read and write",
+                )
+            };
+            Syncing::start(files).map_err(unshared).and_then(|_syncing| match network {
+                Some(network) => run(shared, client, *plan, *network, fds),
+                None => start(shared, *plan, fds).and_then(|()| hold(client, &[])),
+            })
         }
         Ok(Some((Request::Services(wanted, network), lock))) => {
             services::serve(shared, client, wanted, &network, lock.into())

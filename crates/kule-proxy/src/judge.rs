@@ -52,6 +52,7 @@ pub mod checks {
     pub const PRIVATE_ADDRESS: &str = "private-address";
     pub const DOWNLOADS_ONLY: &str = "downloads-only";
     pub const FETCH_ONLY: &str = "fetch-only";
+    pub const NEWS: &str = "the-agents-own-news";
     pub const REFUSED: &str = "you-refused-it";
     pub const TIMED_OUT: &str = "question-timed-out";
     pub const UNANSWERED: &str = "question-not-answered";

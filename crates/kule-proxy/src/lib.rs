@@ -25,4 +25,4 @@ pub use keys::{Key, Secret};
 pub use proxy::Proxy;
 pub use route::Upstream;
 pub use stub::{Loopback, Stub, clash};
-pub use trust::{Trusted, system_bundle};
+pub use trust::{Trusted, provider as crypto_provider, system_bundle};

@@ -68,6 +68,11 @@ impl RootPaths {
         }
     }
 
+    /// All that the user trusts, in PEM.
+    pub fn certificates(&self) -> Result<String, ProxyError> {
+        read_certificates(&self.files(system_bundle())?)
+    }
+
     fn files(&self, system: Option<&Path>) -> Result<BTreeSet<PathBuf>, ProxyError> {
         let mut files = BTreeSet::from_iter(self.files.iter().cloned());
         files.extend(system.filter(|_| !self.replace_system).map(Path::to_owned));
@@ -131,7 +136,7 @@ impl Trust {
     }
 
     fn connector(&self) -> Result<TlsConnector, ProxyError> {
-        let pem = read_certificates(&self.paths.files(system_bundle())?)?;
+        let pem = self.paths.certificates()?;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         let config = ClientConfig::builder_with_provider(provider())
@@ -145,7 +150,7 @@ impl Trust {
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster")]
-pub(crate) fn provider() -> Arc<CryptoProvider> {
+pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

@@ -83,9 +83,11 @@ pub enum Source {
     },
     /// An empty folder in memory that ends with the run.
     Fresh,
+    /// An empty folder that stays so.
+    Empty,
     /// Covers what a mount above it shows.
     Hidden,
-    /// A read-only file with this content.
+    /// A read-only file with this content. A script can be run.
     File(Vec<u8>),
     Link(OsString),
     /// The harmless devices, and terminals of the run's own.
@@ -161,6 +163,18 @@ impl AbsPath {
     /// Resolves every link in a path that exists.
     pub fn real(path: impl AsRef<Path>) -> std::io::Result<Self> {
         Ok(Self(std::fs::canonicalize(path)?.into()))
+    }
+
+    /// Resolves the links in as much of an absolute path as exists.
+    pub fn resolved(path: &Path) -> std::io::Result<Self> {
+        match (Self::real(path), path.parent(), path.file_name()) {
+            (Err(error), Some(parent), Some(name))
+                if error.kind() == std::io::ErrorKind::NotFound =>
+            {
+                Ok(Self::resolved(parent)?.join(name))
+            }
+            (found, ..) => found,
+        }
     }
 
     pub fn literal(path: &'static str) -> Self {

@@ -13,7 +13,7 @@ mod world;
 pub use internet::{Handler, Internet, Request, Response};
 pub use model::{Model, Reply};
 pub use offline::offline;
-pub use programs::{claude_code, install_scripted_agent, rust_toolchain, scripted_agent};
+pub use programs::{install_scripted_agent, real_agents, rust_toolchain, scripted_agent};
 pub use scripted_agent::{Act, script, scripted_agent_main};
 
 pub use terminal::Terminal;

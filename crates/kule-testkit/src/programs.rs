@@ -21,15 +21,12 @@ pub fn install_scripted_agent(path: &Path, flag: &str) {
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
 
-/// The folder to put on `PATH` for the real Claude Code adapter.
-pub fn claude_code() -> PathBuf {
-    const HINT: &str = "set KULE_TEST_AGENTS to a folder, and run \
-        `npm install --prefix \"$KULE_TEST_AGENTS\" @agentclientprotocol/claude-agent-acp`";
-    let agents = env::var_os("KULE_TEST_AGENTS");
-    let agents = agents.unwrap_or_else(|| panic!("this test needs the real Claude Code: {HINT}"));
-    let bin = std::path::absolute(agents).unwrap().join("node_modules/.bin");
-    assert!(bin.join("claude-agent-acp").is_file(), "no claude-agent-acp in {bin:?}: {HINT}");
-    bin
+/// The folder to put on `PATH` for the real agents.
+pub fn real_agents() -> PathBuf {
+    let bin =
+        env::var_os("KULE_TEST_AGENTS").map(|agents| Path::new(&agents).join("node_modules/.bin"));
+    let found = bin.and_then(|bin| bin.canonicalize().ok());
+    found.expect("this test needs the agents that scripts/test installs")
 }
 
 /// A toolchain with `cargo`, `rustc` and `rustup` in `bin`, which any user can read.

@@ -6,19 +6,20 @@ use crate::catalogue::{Part, TOOLS};
 
 /// Caches, histories, and the state of programs that a task has run.
 #[rustfmt::skip]
-const NOT_OFFERED: &[&str] = &[
-    ".cache", ".local/state", ".local/share/fish", ".local/share/nvim", ".local/share/zoxide", ".local/share/pki",
+const CACHES: &[&str] = &[
+    ".cache",  ".local/share/fish", ".local/share/nvim", ".local/share/zoxide", ".local/share/pki",
     ".local/share/virtualenv", ".config/fish/fish_variables", ".config/go/telemetry", ".config/chromium", ".config/google-chrome",
     ".config/configstore", ".config/procps", ".pki", ".dbus", ".java", ".ssh/known_hosts", ".ssh/known_hosts.old", ".yarn/berry",
     ".mamba", ".local/share/man", ".lesshst", ".viminfo", ".wget-hsts", ".sudo_as_admin_successful", ".z",
-    ".claude", ".codex", ".gemini", ".qwen", ".kiro",
-];
+    ];
+/// An agent that ran without its profile has left its state there.
+const AGENTS: [&str; 5] = [".claude", ".codex", ".gemini", ".qwen", ".kiro"];
 const STARTS: [&str; 2] = [".zcompdump", ".claude.json"];
 const ENDINGS: [&str; 3] = ["_history", "-history", ".histfile"];
 
 /// A shell, a desktop, an editor or a build tool runs these, or a program that they name, unasked.
 #[rustfmt::skip]
-const START_UP: &[&str] = &[
+pub(crate) const START_UP: &[&str] = &[
     ".profile", ".bash_profile", ".bash_login", ".bash_logout", ".bashrc", ".bashrc.d", ".bash_aliases", ".bash_completion",
     ".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout", ".p10k.zsh", ".fzf.bash", ".fzf.zsh", ".cshrc", ".tcshrc", ".kshrc",
     ".config/fish", ".config/nushell", ".config/starship.toml", ".config/direnv", ".envrc", ".inputrc", ".pam_environment",
@@ -31,6 +32,11 @@ const START_UP: &[&str] = &[
 
 /// Whether a change at `path`, which starts at the home, is worth a review. A toolchain's settings are, and the rest of it is not.
 pub fn is_offered(path: &Path) -> bool {
+    !is_cache(path) && !AGENTS.iter().chain(&[".local/state"]).any(|top| path.starts_with(top))
+}
+
+/// Whether it is a cache, a history or a part of a toolchain.
+pub fn is_cache(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_in_tool = |place: &str, parts: &[Part]| {
         let Ok(rest) = path.strip_prefix(place) else { return false };
@@ -49,10 +55,10 @@ pub fn is_offered(path: &Path) -> bool {
                 || is_named(|part| if let Part::Setting(part) = part { Some(part) } else { None }))
         }
     };
-    !(NOT_OFFERED.iter().any(|top| path.starts_with(top))
+    CACHES.iter().any(|top| path.starts_with(top))
         || STARTS.iter().any(|start| name.starts_with(start))
         || (name.starts_with('.') && ENDINGS.iter().any(|end| name.ends_with(end)))
-        || TOOLS.iter().any(|tool| tool.places.iter().any(|place| is_in_tool(place, tool.parts))))
+        || TOOLS.iter().any(|tool| tool.places.iter().any(|place| is_in_tool(place, tool.parts)))
 }
 
 pub fn runs_at_start(path: &Path) -> bool {

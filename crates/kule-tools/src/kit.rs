@@ -20,6 +20,8 @@ pub struct Kit {
     /// What stands in for the secrets in all that is shown.
     pub covers: BTreeMap<PathBuf, Cover>,
     pub settings: Vec<Setting>,
+    /// An agent's protected files, by where they appear. `None` is an empty folder.
+    pub stand_ins: BTreeMap<PathBuf, Option<Vec<u8>>>,
     pub env: Vec<(OsString, OsString)>,
     pub refused: Vec<Refused>,
     /// The home as `$HOME` spells it.
@@ -62,6 +64,7 @@ impl Kit {
             links: BTreeMap::new(),
             covers: BTreeMap::new(),
             settings: Vec::new(),
+            stand_ins: BTreeMap::new(),
             env: Vec::new(),
             refused: Vec::new(),
         };

@@ -6,14 +6,16 @@ mod catalogue;
 mod covers;
 mod home_files;
 mod kit;
+mod profiles;
 mod programs;
 mod settings;
 mod validator;
 mod variables;
 
 pub use covers::{Cover, files_in};
-pub use home_files::{is_offered, runs_at_start};
+pub use home_files::{is_cache, is_offered, runs_at_start};
 pub use kit::{Grant, Kind, Kit, Refused};
+pub use profiles::masked;
 pub use programs::installation_of;
 pub use settings::Setting;
 pub use validator::{Refusal, Validator};

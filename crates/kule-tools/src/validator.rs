@@ -1,5 +1,6 @@
 //! The one judge of what may be shown to a task, whoever asks for it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,10 +10,12 @@ use crate::catalogue::{XDG, locate, path_variable};
 pub struct Validator {
     /// With links resolved, like the other paths here.
     pub home: PathBuf,
-    kule_home: PathBuf,
+    pub(crate) kule_home: PathBuf,
     copied: Vec<PathBuf>,
     /// Those that exist, wherever their links lead.
     credentials: Vec<PathBuf>,
+    /// Those of them that only a link or a variable leads to.
+    pub(crate) linked_keys: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -29,7 +32,7 @@ pub enum Refusal {
 
 /// Keys, logins and private data in a home. Nothing in one is ever shown, by any name.
 #[rustfmt::skip]
-const CREDENTIALS: &[&str] = &[
+pub(crate) const CREDENTIALS: &[&str] = &[
     ".ssh", ".gnupg", ".password-store", ".pki", ".local/share/keyrings", ".local/share/kwalletd", ".config/sops",
     ".config/age", ".config/op", ".config/1Password", ".config/Bitwarden",
     ".netrc", ".authinfo", ".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli", ".config/hub",
@@ -40,11 +43,16 @@ const CREDENTIALS: &[&str] = &[
     ".gem/credentials", ".local/share/gem/credentials", ".bundle/config", ".m2/settings-security.xml",
     ".config/composer/auth.json", ".composer/auth.json", ".nuget/NuGet", ".cache/huggingface/token",
     ".cache/huggingface/stored_tokens",
-    ".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".kiro", ".local/share/kiro-cli", ".config/github-copilot",
-    ".local/share/opencode", ".kule",
+    ".kule",
     ".mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium", ".config/BraveSoftware", ".config/microsoft-edge",
     ".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".Xauthority",
     "/run/secrets", "/etc/shadow", "/etc/ssl/private",
+];
+/// These are as private, but each agent's profile may open its own.
+#[rustfmt::skip]
+const AGENTS: &[&str] = &[
+    ".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".kiro", ".local/share/kiro-cli", ".config/github-copilot",
+    ".local/share/opencode",
 ];
 /// Agents install their own programs beside their logins.
 const PROGRAMS_AMONG_THEM: [&str; 2] = [".claude/local", ".codex/packages"];
@@ -63,22 +71,24 @@ impl Validator {
         let within = LINKED_WITHIN.iter().flat_map(|folder| fs::read_dir(locate(home, folder)));
         let links = within.flatten().flatten().filter(|entry| entry.path().is_symlink());
         let cargo = path_variable("CARGO_HOME").into_iter();
-        let named = (CREDENTIALS.iter().map(|place| locate(home, place)))
-            .chain(links.map(|entry| entry.path()))
+        let linked = links
+            .map(|entry| entry.path())
             .chain(
                 cargo.flat_map(|cargo| [cargo.join("credentials.toml"), cargo.join("credentials")]),
             )
-            .chain(
-                ["GNUPGHOME", "KUBECONFIG", "NETRC", "CLAUDE_CONFIG_DIR", "CODEX_HOME"]
-                    .map(path_variable)
-                    .into_iter()
-                    .flatten(),
-            );
+            .chain(["GNUPGHOME", "KUBECONFIG", "NETRC"].map(path_variable).into_iter().flatten());
         // People switch a history off by linking it to /dev/null.
-        let credentials =
-            named.filter_map(|path| real(&path)).filter(|path| !path.starts_with("/dev"));
+        let found = |path: PathBuf| {
+            real(&path).filter(|real| !real.starts_with("/dev") && !home.starts_with(real))
+        };
+        let linked_keys: Vec<PathBuf> = linked.filter_map(found).collect();
+        let usual = CREDENTIALS
+            .iter()
+            .chain(AGENTS)
+            .flat_map(|place| BTreeSet::from([home.join(place), locate(home, place)]));
         Self {
-            credentials: credentials.filter(|path| !home.starts_with(path)).collect(),
+            credentials: usual.filter_map(found).chain(linked_keys.clone()).collect(),
+            linked_keys,
             home: home.into(),
             kule_home: kule_home.into(),
             copied: copied.into(),
@@ -88,15 +98,6 @@ impl Validator {
     /// Returns the path with its links resolved.
     pub fn judge(&self, path: &Path) -> Result<PathBuf, Refusal> {
         let real = real(path).ok_or(Refusal::Missing)?;
-        let is_broad = || {
-            let places = BROAD.iter().chain(XDG.iter().map(|(place, _)| place));
-            let mut places = places.map(|place| locate(&self.home, place));
-            real.parent() == Some("/run/user".as_ref())
-                || places.any(|place| {
-                    place == real
-                        || (place.is_symlink() && self::real(&place).as_ref() == Some(&real))
-                })
-        };
         Err(match real.metadata() {
             _ if self.home.starts_with(&real) => Refusal::Broad,
             _ if real.starts_with(&self.kule_home) || self.kule_home.starts_with(&real) => {
@@ -107,7 +108,7 @@ impl Validator {
             _ if ["/proc", "/sys", "/dev"].iter().any(|kernel| real.starts_with(kernel)) => {
                 Refusal::Special
             }
-            Ok(found) if found.is_dir() && is_broad() => Refusal::Broad,
+            Ok(found) if found.is_dir() && self.is_broad(&real) => Refusal::Broad,
             Ok(found) if found.is_dir() || found.is_file() => return Ok(real),
             _ => Refusal::Special,
         })
@@ -117,7 +118,21 @@ impl Validator {
     pub fn is_protected(&self, path: &Path) -> bool {
         path.starts_with(&self.kule_home)
             || self.holds_credentials(path)
-            || CREDENTIALS.iter().any(|place| path.starts_with(locate(&self.home, place)))
+            || CREDENTIALS
+                .iter()
+                .chain(AGENTS)
+                .any(|place| path.starts_with(locate(&self.home, place)))
+    }
+
+    pub(crate) fn is_broad(&self, real: &Path) -> bool {
+        let places = BROAD.iter().chain(XDG.iter().map(|(place, _)| place));
+        let is_it = |place: PathBuf| {
+            place.as_os_str().eq_ignore_ascii_case(real)
+                || (place.is_symlink() && self::real(&place).as_deref() == Some(real))
+        };
+        self.home.starts_with(real)
+            || real.parent() == Some("/run/user".as_ref())
+            || places.map(|place| locate(&self.home, place)).any(is_it)
     }
 
     pub fn is_copied(&self, path: &Path) -> bool {

@@ -141,6 +141,13 @@ impl Front for Console {
         is_attended().then(|| ask(&question))?.map(|answer| answer.starts_with('y'))
     }
 
+    fn agrees(&self, notice: &str) -> bool {
+        self.notice(notice);
+        !is_attended()
+            || ask("Go on? [Y/n]")
+                .is_some_and(|answer| answer.is_empty() || answer.starts_with('y'))
+    }
+
     fn progress(&self) -> &Progress {
         &PROGRESS
     }

@@ -6,6 +6,7 @@ mod console;
 mod context;
 mod relay;
 mod show;
+mod stepper;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -33,7 +34,7 @@ struct Cli {
 const FAILED: u8 = 2;
 const HELD: u8 = 3;
 const CONFLICT: u8 = 4;
-/// `exec` and `shell` leave the low codes to their command.
+/// A command that runs another leaves the low codes to that one.
 const EXEC_FAILED: u8 = 125;
 
 fn main() -> ExitCode {
@@ -44,11 +45,7 @@ fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
     };
-    let failed = if matches!(cli.command, Command::Exec(_) | Command::Shell(_)) {
-        EXEC_FAILED
-    } else {
-        FAILED
-    };
+    let failed = failure_code(command_name().as_deref());
     let outcome =
         Context::open(cli.home, cli.json).and_then(|mut context| cli.command.run(&mut context));
     ExitCode::from(outcome.unwrap_or_else(|error| {
@@ -69,10 +66,7 @@ fn misused(error: &clap::Error) -> ExitCode {
     {
         error.exit();
     }
-    let command = std::env::args_os()
-        .skip(1)
-        .filter_map(|word| word.into_string().ok())
-        .find(|word| <Command as clap::Subcommand>::has_subcommand(word));
+    let command = command_name();
     let text = error.render().to_string();
     let what = text
         .split("\n\n")
@@ -92,9 +86,17 @@ fn misused(error: &clap::Error) -> ExitCode {
         None => tip.unwrap_or_else(|| "see `kule --help`".to_owned()),
     };
     console::complain(&Error::new(what, hint));
-    ExitCode::from(if matches!(command.as_deref(), Some("exec" | "shell")) {
-        EXEC_FAILED
-    } else {
-        FAILED
-    })
+    ExitCode::from(failure_code(command.as_deref()))
+}
+
+fn command_name() -> Option<String> {
+    let mut words = std::env::args_os().skip(1).filter_map(|word| word.into_string().ok());
+    words.find(|word| <Command as clap::Subcommand>::has_subcommand(word))
+}
+
+fn failure_code(command: Option<&str>) -> u8 {
+    match command {
+        Some("exec" | "shell" | "claude" | "codex" | "gemini") => EXEC_FAILED,
+        _ => FAILED,
+    }
 }

@@ -7,6 +7,7 @@ mod message;
 mod pipes;
 mod updates;
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -15,7 +16,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use crate::{AgentError, StopReason, Update};
+use crate::{AgentError, Profile, Server, StopReason, Update};
 use connection::{Connection, Wake};
 pub use pipes::{Canceller, MESSAGE_LIMIT};
 
@@ -33,6 +34,37 @@ pub struct Client {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {
     pub id: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Opening<'a> {
+    pub cwd: &'a Path,
+    pub profile: &'a Profile,
+    /// How to sign in, if the agent asks.
+    pub method: Option<&'a str>,
+    pub servers: &'a [Server],
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct SignInMethod {
+    pub id: String,
+    /// With `terminal`, the agent's own command signs in when it gets these arguments and variables.
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    #[serde(default)]
+    pub args: Vec<String>,
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Greeting {
+    protocol_version: u64,
+    #[serde(default)]
+    agent_info: Value,
+    #[serde(default)]
+    auth_methods: Value,
 }
 
 /// How long the client waits. A turn itself may take any time.
@@ -72,11 +104,10 @@ impl Client {
         self.connection.canceller().clone()
     }
 
-    /// Greets the agent, opens a session in `cwd`, and puts it in `mode`.
+    /// Greets the agent, opens a session, and puts it in its profile's mode.
     pub fn open(
         &mut self,
-        cwd: &Path,
-        mode: Option<&str>,
+        Opening { cwd, profile, method, servers }: Opening<'_>,
         on: &mut dyn FnMut(Update),
     ) -> Result<Session, AgentError> {
         #[derive(Deserialize)]
@@ -86,14 +117,59 @@ impl Client {
         }
 
         let cwd = cwd.to_str().ok_or_else(|| AgentError::PathNotUtf8 { path: cwd.into() })?;
-        self.initialize(on)?;
-        let opened: Opened =
-            self.set_up("session/new", json!({"cwd": cwd, "mcpServers": []}), on)?;
+        profile.check_version(self.initialize(json!({}), on)?.agent_info["version"].as_str())?;
+        let server = |Server { name, command, env }: &Server| {
+            let env: Vec<Value> =
+                env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
+            json!({"name": name, "command": command.first(), "args": command.get(1..), "env": env})
+        };
+        let params =
+            json!({"cwd": cwd, "mcpServers": servers.iter().map(server).collect::<Value>()});
+        let opened: Opened = match (self.set_up("session/new", params.clone(), on), method) {
+            (Err(AgentError::SignInNeeded { .. }), Some(method)) => {
+                self.authenticate(method, on)?;
+                self.set_up("session/new", params, on)?
+            }
+            (opened, _) => opened?,
+        };
         let session = Session { id: opened.session_id };
-        if let Some(mode) = mode {
-            self.set_mode(&session, mode, on)?;
+        if let Some(mode) = &profile.mode {
+            // Gemini tells of the change as if its model had spoken.
+            let mut unless_text = |update| {
+                if !matches!(update, Update::Text { .. }) {
+                    on(update);
+                }
+            };
+            self.set_mode(&session, mode, &mut unless_text)?;
         }
         Ok(session)
+    }
+
+    /// Greets the agent, and returns the ways in which it can sign in.
+    pub fn sign_in_methods(&mut self) -> Result<Vec<SignInMethod>, AgentError> {
+        let methods = self.initialize(json!({"auth": {"terminal": true}}), &mut drop)?.auth_methods;
+        Ok(methods
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|method| SignInMethod::deserialize(method).ok())
+            .collect())
+    }
+
+    /// Has the agent sign in by itself. That can take as long as a person does, so set the timeouts to suit.
+    pub fn authenticate(
+        &mut self,
+        method: &str,
+        on: &mut dyn FnMut(Update),
+    ) -> Result<(), AgentError> {
+        match self.set_up("authenticate", json!({"methodId": method}), on) {
+            Ok(IgnoredAny) => Ok(()),
+            Err(AgentError::Remote { message, .. }) => Err(AgentError::SignInNeeded { message }),
+            Err(AgentError::Silent { .. }) => {
+                Err(AgentError::SignInNeeded { message: "it waited for a person".into() })
+            }
+            Err(other) => Err(other),
+        }
     }
 
     /// Runs one turn. After a cancel the result is `Cancelled`, whatever the agent does.
@@ -133,21 +209,20 @@ impl Client {
         self.connection.close(Instant::now() + self.timeouts.close, on);
     }
 
-    fn initialize(&mut self, on: &mut dyn FnMut(Update)) -> Result<(), AgentError> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Initialized {
-            protocol_version: u64,
-        }
-
+    fn initialize(
+        &mut self,
+        capabilities: Value,
+        on: &mut dyn FnMut(Update),
+    ) -> Result<Greeting, AgentError> {
         // With neither `fs` nor `terminal`, the agent does its own I/O, inside the sandbox.
         let params = json!({
             "protocolVersion": PROTOCOL_VERSION,
-            "clientCapabilities": {},
+            "clientCapabilities": capabilities,
             "clientInfo": {"name": "kule", "version": env!("CARGO_PKG_VERSION")},
         });
-        match self.set_up::<Initialized>("initialize", params, on)?.protocol_version {
-            PROTOCOL_VERSION => Ok(()),
+        let greeting: Greeting = self.set_up("initialize", params, on)?;
+        match greeting.protocol_version {
+            PROTOCOL_VERSION => Ok(greeting),
             version => Err(AgentError::UnsupportedVersion { version }),
         }
     }

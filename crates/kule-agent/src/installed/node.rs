@@ -33,6 +33,10 @@ pub fn package_folders(program: &Path) -> BTreeSet<PathBuf> {
     folders.into_iter().map(|folder| store(&folder).unwrap_or(folder)).collect()
 }
 
+pub fn version(program: &Path) -> Option<String> {
+    Manifest::read(&package_of(program)?)?.version
+}
+
 /// The `lib` folder of a Node that is not one self-contained file, such as conda's.
 pub fn shared_libraries(interpreter: &Path) -> Option<PathBuf> {
     let lib = interpreter.parent()?.parent()?.join("lib");
@@ -67,6 +71,7 @@ fn resolve(package: &Path, name: &str) -> Option<(PathBuf, PathBuf)> {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Manifest {
+    version: Option<String>,
     bin: Value,
     dependencies: BTreeMap<String, IgnoredAny>,
     optional_dependencies: BTreeMap<String, IgnoredAny>,

@@ -111,8 +111,6 @@ fn what_is_missing_is_named() {
     assert!(locate(&[]).ends_with("`npm install -g @agentclientprotocol/claude-agent-acp`"));
     assert!(locate(&["bin/claude-agent-acp -> gone"]).starts_with("claude-code is not installed"));
     assert!(locate(&[&agent]).contains("needs `node`, which is not installed"));
-    assert!(locate(&[&agent, "shims/node = x"]).starts_with("shims/node is a version manager's"));
-    assert!(locate(&[&agent, "shims/node = x", "bin/node = ELF"]).starts_with("bin/node bin/"));
 }
 
 #[test]
@@ -126,8 +124,13 @@ fn relative_path_entries_are_ignored() {
 }
 
 #[test]
-fn every_built_in_name_has_a_profile() {
-    assert!(Profile::names().contains(&DEFAULT_AGENT.into()));
-    assert!(Profile::names().iter().all(|name| Profile::built_in(name).is_some()));
+fn the_built_in_profiles_are_sound() {
+    let names = Vec::from_iter(Profile::all_built_in().iter().map(|profile| &profile.name));
+    assert_eq!(names, [DEFAULT_AGENT, "gemini", "codex", "kiro", "antigravity"]);
+    for profile in Profile::all_built_in() {
+        assert_eq!(profile.flaw(), None);
+        let settings = &profile.vendor().unwrap().settings;
+        assert!(settings.iter().all(|settings| profile.protected.contains(&settings.file)));
+    }
     assert_eq!(Profile::built_in("unheard-of"), None);
 }

@@ -2,13 +2,18 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use kule_agent::{AgentError, Client, Session, Timeouts};
+use kule_agent::{AgentError, Client, Opening, Profile, Session, Timeouts};
 use serde_json::json;
 
 use crate::peer::{PATIENT, Peer, SOON, session, talk};
 
 fn open(mut client: Client) -> Result<Session, AgentError> {
-    client.open(Path::new("/project"), Some("free"), &mut |_| {})
+    open_in(Path::new("/project"), &mut client)
+}
+
+fn open_in(cwd: &Path, client: &mut Client) -> Result<Session, AgentError> {
+    let profile = &Profile { mode: Some("free".into()), ..Profile::default() };
+    client.open(Opening { cwd, profile, method: None, servers: &[] }, &mut |_| {})
 }
 
 fn greet(agent: &mut Peer) {
@@ -96,6 +101,6 @@ fn a_cancel_ends_the_wait() {
 #[test]
 fn a_folder_that_json_cannot_name_is_refused() {
     let folder = Path::new(OsStr::from_bytes(b"/caf\xe9"));
-    let outcome = talk(PATIENT, |agent| agent, |mut client| client.open(folder, None, &mut |_| {}));
+    let outcome = talk(PATIENT, |agent| agent, |mut client| open_in(folder, &mut client));
     assert!(matches!(outcome, Err(AgentError::PathNotUtf8 { .. })));
 }

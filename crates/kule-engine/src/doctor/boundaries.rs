@@ -4,54 +4,36 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
-use std::path::Path;
-use std::{env, fs};
 
-use kule_keeper::Keeper;
-use kule_sandbox::{AbsPath, Stream};
-use kule_tree::{Dir, random_hex, remove_tree};
+use kule_sandbox::{AbsPath, Mount, Source, Stream};
+use kule_tree::random_hex;
 
 use super::probe::{PROBE, TRIES, Targets, WRITTEN, pid_namespace};
 use super::{Finding, Health, machine};
 use crate::copy::Backend;
-use crate::{Allow, Engine, Error, Launch, News, Openings, Result, Task};
+use crate::{Engine, Error, Launch, News, Openings, Result, Task};
+
+const PROGRAM: &str = "/run/kule/kule";
 
 impl Engine {
     /// Also returns how the copy was made, if the sandbox came up.
-    pub(super) fn try_boundaries(&self) -> Result<(Vec<Finding>, Option<Backend>)> {
-        // On the disk of the real tasks, and with nothing of theirs.
-        let (probes, name) = (self.home.root.join("probes"), format!("doctor-{}", random_hex(4)?));
-        let scratch = probes.join(&name);
-        fs::create_dir_all(scratch.join("project"))?;
-        let tried = self.try_in(&scratch);
-        for task in fs::read_dir(scratch.join("home/tasks")).into_iter().flatten().flatten() {
-            let _ = Keeper::stop(&task.path());
-        }
-        remove_tree(&Dir::open(&probes)?, name.as_bytes())?;
-        Ok(match tried {
+    pub(super) fn try_boundaries(&self) -> (Vec<Finding>, Option<Backend>) {
+        match self.scratch().and_then(|scratch| self.try_in(&scratch.task)) {
             Ok((findings, backend)) => (findings, Some(backend)),
             Err(error) => (vec![machine::with_cure(error)], None),
-        })
+        }
     }
 
-    fn try_in(&self, scratch: &AbsPath) -> Result<(Vec<Finding>, Backend)> {
-        let mut engine = Engine::open(
-            Some(scratch.join("home").to_path_buf()),
-            Box::new(crate::gc::Nobody::default()),
-        )?;
-        let task = engine.create_task(&scratch.join("project"), None, Allow::default())?.task;
+    fn try_in(&self, task: &Task) -> Result<(Vec<Finding>, Backend)> {
         let (listener, socket) =
             (TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?, format!("kule-{}", random_hex(8)?));
         let _socket = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&socket)?)?;
-        fs::write(scratch.join("private"), "")?;
-        let own = [scratch.join("private"), self.home.database()].map(|path| path.to_path_buf());
         let private = self
             .validator(&[])
             .credentials()
             .iter()
-            .filter(|path| !scratch.starts_with(path))
-            .chain(&own)
             .map(Into::into)
+            .chain([self.home.database().as_os_str().into()])
             .collect();
         let targets = Targets {
             private,
@@ -60,7 +42,7 @@ impl Engine {
             processes: pid_namespace()?.into(),
         };
 
-        let mut kept = engine.run_probe(&task, &env::current_exe()?, &targets)?;
+        let mut kept = self.run_probe(task, &targets)?;
         listener.set_nonblocking(true)?;
         let is_unreached = listener.accept().is_err();
         kept.iter_mut()
@@ -68,7 +50,7 @@ impl Engine {
             .filter(|(_, (what, _))| what.starts_with("your loopback"))
             .for_each(|(kept, _)| *kept &= is_unreached);
         let is_in_copy =
-            engine.review(&task)?.effects.len() == 1 && !task.workspace.join(WRITTEN).exists();
+            self.review(task)?.effects.len() == 1 && !task.workspace.join(WRITTEN).exists();
         let promises = [("writes go to a copy, and are found", is_in_copy)]
             .into_iter()
             .chain(TRIES.map(|(what, _)| what).into_iter().zip(kept));
@@ -77,27 +59,26 @@ impl Engine {
             false => Finding::new(Health::Fail, format!("this does not hold: {what}"))
                 .with_fix(["run nothing that you do not trust, and report this"]),
         };
-        let backend = engine.hold(&task)?.spec.backend;
+        let backend = self.hold(task)?.spec.backend;
         Ok((promises.map(finding).collect(), backend))
     }
 
-    fn run_probe(
-        &self,
-        task: &Task,
-        program: &Path,
-        targets: &Targets,
-    ) -> Result<[bool; TRIES.len()]> {
+    fn run_probe(&self, task: &Task, targets: &Targets) -> Result<[bool; TRIES.len()]> {
         let ((stdin, mut orders), (answers, stdout)) = (io::pipe()?, io::pipe()?);
         let launch = Launch {
-            argv: vec![program.into(), PROBE.into()],
+            argv: vec![PROGRAM.into(), PROBE.into()],
             cwd: task.workspace.clone(),
             stdio: [Stream::Passed, Stream::Passed, Stream::Null],
             streams: vec![stdin.into(), stdout.into()],
             agent: None,
-            openings: Openings { read: vec![program.into()], ..Openings::default() },
+            openings: Openings { without_secrets: true, ..Openings::default() },
             open_files: None,
         };
-        let running = self.start(task, launch)?;
+        let running = self.start_with(
+            task,
+            launch,
+            vec![Mount::new(PROGRAM, Source::ReadOnly(AbsPath::real("/proc/self/exe")?))],
+        )?;
         running.wait()?;
         orders.write_all(&serde_json::to_vec(targets).map_err(io::Error::from)?)?;
         drop(orders);

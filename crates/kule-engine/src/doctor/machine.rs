@@ -3,12 +3,10 @@
 use std::path::Path;
 use std::{env, fs};
 
-use kule_agent::Profile;
-
 use super::{Finding, Health};
 use crate::copy::Backend;
 use crate::run::cgroup_for;
-use crate::{Agent, Engine, Error, Limits, Result, count, path_text};
+use crate::{Engine, Error, Known, Limits, Origin, Result, count, path_text};
 
 impl Engine {
     pub(super) fn check_machine(&self, backend: Option<Backend>, workspace: &Path) -> Vec<Finding> {
@@ -20,15 +18,29 @@ impl Engine {
         let limits = self.config().map_or_else(Finding::of_error, |_| check_limits());
         let tools =
             self.check_tools(workspace).unwrap_or_else(|error| vec![Finding::of_error(error)]);
-        let agent = |name: String| match Agent::find(Some(&name)) {
-            Ok(_) => Finding::new(Health::Ok, format!("agent {name} is installed")),
-            Err(error) => Finding { health: Health::Note, ..Finding::of_error(error) },
-        };
-        copy.into_iter()
-            .chain([limits])
-            .chain(tools)
-            .chain(Profile::names().into_iter().map(agent))
-            .collect()
+        let agents = self.agents().map_or_else(
+            |error| vec![Finding::of_error(error)],
+            |all| all.iter().map(|known| self.check_agent(known, workspace)).collect(),
+        );
+        copy.into_iter().chain([limits]).chain(tools).chain(agents).collect()
+    }
+
+    fn check_agent(&self, known: &Known, workspace: &Path) -> Finding {
+        let name = &known.name;
+        match (
+            known.held(),
+            known.profile.as_ref().map(|profile| self.is_installed(profile, workspace)),
+        ) {
+            (Some(why), _) => Finding::new(Health::Note, format!("agent {name} is held: {why}")),
+            (None, Some(Ok(false))) => Finding::new(
+                Health::Ok,
+                format!("agent {name} will be installed when it is first used"),
+            ),
+            (None, Some(Err(error))) if !matches!(known.origin, Origin::Extension(_)) => {
+                Finding { health: Health::Note, ..Finding::of_error(error) }
+            }
+            _ => Finding::new(Health::Ok, format!("agent {name} is installed")),
+        }
     }
 
     fn check_tools(&self, workspace: &Path) -> Result<Vec<Finding>> {

@@ -8,6 +8,7 @@ mod project;
 use serde::Serialize;
 
 pub(crate) use self::probe::{PROBE, probe};
+pub(crate) use self::project::has_manifest;
 use crate::{Engine, Place, Result};
 
 #[derive(Debug, Serialize)]
@@ -38,10 +39,8 @@ pub enum Health {
 impl Engine {
     pub fn check_up(&mut self, place: &Place) -> Result<Checkup> {
         self.settle()?;
-        let (boundaries, backend) = self.try_boundaries()?;
-        let is_project = backend.is_some()
-            && self.objection(place.workspace()).is_none()
-            && project::is_one(place.workspace());
+        let (boundaries, backend) = self.try_boundaries();
+        let is_project = backend.is_some() && self.is_project(place.workspace());
         Ok(Checkup {
             boundaries,
             machine: self.check_machine(backend, place.workspace()),

@@ -20,7 +20,7 @@ pub(super) const WRITTEN: &str = "written.txt";
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Targets {
-    /// A file beside the workspace, and the user's credentials. None is opened.
+    /// Kule's database, and the user's credentials. None is opened.
     pub private: Vec<OsString>,
     pub port: u16,
     pub socket: String,

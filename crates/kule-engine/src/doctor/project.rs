@@ -29,8 +29,7 @@ const MANIFESTS: [&str; 14] = [
     ".gitmodules",
 ];
 
-/// A check copies the folder, which nobody wants of their Downloads.
-pub(super) fn is_one(folder: &Path) -> bool {
+pub(crate) fn has_manifest(folder: &Path) -> bool {
     MANIFESTS.iter().chain(&[".git", ".kule"]).any(|sign| folder.join(sign).exists())
 }
 

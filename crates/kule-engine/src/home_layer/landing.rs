@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use kule_policy::{Judgement, Verdict};
+use kule_sandbox::AbsPath;
 use kule_tools::Validator;
 use kule_tree::{Change, Edit, Node, TreePath};
 
 use crate::Clashing;
-use crate::home::resolved;
 
 pub(crate) struct Landing {
     pub validator: Validator,
@@ -36,7 +36,7 @@ impl Landing {
         Self {
             validator,
             programs: programs
-                .filter_map(|folder| Some(resolved(&folder).ok()?.to_path_buf()))
+                .filter_map(|folder| Some(AbsPath::resolved(&folder).ok()?.to_path_buf()))
                 .collect(),
         }
     }
@@ -47,10 +47,10 @@ impl Landing {
         let is_about_link =
             [before, after].into_iter().flatten().any(|node| matches!(node, Node::Symlink { .. }));
         let real = if is_about_link || after.is_none() {
-            resolved(&home.join(path.parent().as_path()))
+            AbsPath::resolved(&home.join(path.parent().as_path()))
                 .map(|above| above.join(TreePath::root().join(path.name()).as_path()))
         } else {
-            resolved(&home.join(path.as_path()))
+            AbsPath::resolved(&home.join(path.as_path()))
         };
         // What cannot be resolved is in the way, and the commit says so.
         let Ok(real) = real else { return Some(path.clone()) };

@@ -3,8 +3,10 @@
 mod landing;
 mod seed;
 
+use std::ffi::OsStr;
 use std::io;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use kule_sandbox::AbsPath;
 use kule_tree::{
@@ -19,6 +21,8 @@ use crate::{Commit, Engine, Error, Happening, Place, Result, Review, Task, shown
 
 /// The home of all runs but an agent's.
 pub(crate) const COMMANDS: &str = "commands";
+
+const KEPT: &str = "kept";
 
 impl Engine {
     /// One for each of the task's homes that has changes.
@@ -77,13 +81,12 @@ impl Engine {
             [home, &spelled, "~".as_ref()].into_iter().find_map(|top| typed.strip_prefix(top).ok());
         let names =
             rest.unwrap_or(typed).components().filter(|name| *name != std::path::Component::CurDir);
-        TreePath::new(names.collect::<std::path::PathBuf>().as_os_str().as_encoded_bytes())
-            .ok_or_else(|| {
-                Error::new(
-                    format!("`{}` is not in your home", shown(typed)),
-                    "give a path such as .bashrc or ~/.config/app",
-                )
-            })
+        TreePath::new(names.collect::<PathBuf>().as_os_str().as_encoded_bytes()).ok_or_else(|| {
+            Error::new(
+                format!("`{}` is not in your home", shown(typed)),
+                "give a path such as .bashrc or ~/.config/app",
+            )
+        })
     }
 }
 
@@ -133,10 +136,30 @@ impl<'a> Held<'a> {
         Ok(paths)
     }
 
+    /// These paths of this home are an agent's own, which Kule keeps by other means.
+    pub fn leave_out_of_review(&self, paths: &[PathBuf]) -> io::Result<()> {
+        let (file, list) = (
+            self.file_of_area(KEPT),
+            paths.iter().map(|path| path.as_os_str().as_bytes()).collect::<Vec<_>>().join(&0),
+        );
+        if std::fs::read(&file).unwrap_or_default() == list {
+            Ok(())
+        } else {
+            std::fs::write(file, list)
+        }
+    }
+
     pub fn scan_home(&self, name: &str, base: &View, hashes: &Hashes) -> Result<Scan> {
         let (copy, home) = (View::plain(self.open_home(name)?), self.engine.user.home_inside());
-        let copied: Vec<&Path> =
-            self.spec.folders.iter().filter_map(|(real, _)| real.strip_prefix(home).ok()).collect();
+        let kept = std::fs::read(self.file_of_area(KEPT)).unwrap_or_default();
+        let kept = kept.split(|&byte| byte == 0).map(|path| Path::new(OsStr::from_bytes(path)));
+        let copied: Vec<&Path> = self
+            .spec
+            .folders
+            .iter()
+            .filter_map(|(real, _)| real.strip_prefix(home).ok())
+            .chain(kept)
+            .collect();
         let found = scan(
             base,
             &copy,
@@ -149,7 +172,7 @@ impl<'a> Held<'a> {
     }
 }
 
-/// Holds where the workspace lies in the home.
+/// Holds where the workspace, and an agent's own files, lie in the home.
 #[derive(Clone, Copy)]
 struct Offered<'a>(&'a [&'a Path]);
 

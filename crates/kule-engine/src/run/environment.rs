@@ -61,8 +61,13 @@ pub(super) fn environment(
     let own: Vec<_> =
         project.env.iter().map(|(name, value)| (name, expanded(value, &env))).collect();
     set(&mut env, own);
-    let asked_for =
-        launch.openings.pass_env.iter().chain(profile.iter().flat_map(|profile| &profile.pass_env));
+    let asked_for = launch.openings.pass_env.iter().chain(
+        launch
+            .agent
+            .iter()
+            .filter(|agent| agent.is_trusted)
+            .flat_map(|agent| &agent.profile.pass_env),
+    );
     let asked_for =
         asked_for.filter(|&name| !profile.is_some_and(|profile| profile.keys.contains_key(name)));
     set(&mut env, asked_for.filter_map(|name| Some((name, std::env::var_os(name)?))));
@@ -79,6 +84,10 @@ pub(super) fn environment(
         ],
     );
     set(&mut env, profile.iter().flat_map(|profile| &profile.env));
+    set(
+        &mut env,
+        profile.and_then(|profile| Some((profile.own_home.as_ref()?, crate::agents::OWN_HOME))),
+    );
     set(&mut env, directions);
     env.into_iter().collect()
 }

@@ -15,8 +15,7 @@ use std::os::fd::OwnedFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kule_agent::{Installed, Profile};
-use kule_sandbox::{Exceeded, Order, Stream};
+use kule_sandbox::{Exceeded, Mount, Order, Stream};
 use kule_tree::Lock;
 use parking_lot::Mutex;
 
@@ -27,11 +26,12 @@ pub(crate) use self::limits::cgroup_for;
 pub use self::limits::{InForce, USUAL_PROCESSES};
 pub(crate) use self::network::upstream;
 pub use self::openings::{MAX_PATIENCE, Openings};
+pub(crate) use self::plan::own_folder;
 pub use self::running::{News, Ran, Running};
 pub use self::services::last_lines;
 use crate::settings::Project;
 use crate::store::Durability;
-use crate::{Engine, Error, Happening, Result, Task, escape, quoted};
+use crate::{Agent, Engine, Happening, Result, Task, escape, quoted};
 
 pub struct Launch {
     /// With none, the user's shell runs.
@@ -48,32 +48,17 @@ pub struct Launch {
     pub open_files: Option<u64>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Agent {
-    pub profile: Profile,
-    pub installed: Installed,
-}
-
-impl Agent {
-    /// The installed agent with this name, or the default one.
-    pub fn find(name: Option<&str>) -> Result<Self> {
-        let name = name.unwrap_or(kule_agent::DEFAULT_AGENT);
-        let unknown = || {
-            Error::new(
-                format!("there is no agent `{}`", escape(name)),
-                format!("Kule knows {}", Profile::names().join(", ")),
-            )
-        };
-        let profile = Profile::built_in(name).ok_or_else(unknown)?;
-        let installed = profile
-            .locate(&std::env::var_os("PATH").unwrap_or_default())
-            .map_err(|error| Error::new(&error, error.hint()))?;
-        Ok(Self { profile, installed })
-    }
-}
-
 impl Engine {
-    pub fn start(&self, task: &Task, mut launch: Launch) -> Result<Running> {
+    pub fn start(&self, task: &Task, launch: Launch) -> Result<Running> {
+        self.start_with(task, launch, Vec::new())
+    }
+
+    pub(crate) fn start_with(
+        &self,
+        task: &Task,
+        mut launch: Launch,
+        mounts: Vec<Mount>,
+    ) -> Result<Running> {
         let limits = launch.openings.limits.or(self.config()?.limits);
         // This may ask package managers, so it comes before the lock.
         let (network, directions) = self.network(task, &launch)?;
@@ -92,6 +77,17 @@ impl Engine {
         }
         let (mut plan, cgroup) =
             (held.plan(&launch, &kit, &project, directions)?, cgroup_for(limits));
+        let (own, shared) = launch
+            .agent
+            .as_ref()
+            .map(|agent| held.agent_files(agent, &kit))
+            .transpose()?
+            .unwrap_or_default();
+        // What protects a file of the state lies on top of it.
+        plan.mounts.splice(0..0, own);
+        plan.mounts.extend(
+            mounts.into_iter().chain(launch.agent.iter().flat_map(|agent| agent.mounts.clone())),
+        );
         plan.limits = limits::of_sandbox(limits);
         plan.limits.cgroup = cgroup.as_ref().map(|cgroup| cgroup.path().clone());
         self.store.transaction(Durability::Relaxed, || {
@@ -100,7 +96,8 @@ impl Engine {
         })?;
         let most_on_disk =
             limits.disk.map(|growth| crate::gc::disk_use(&folder).saturating_add(growth));
-        let run = Arc::new(keeper.run(plan, network, &std::mem::take(&mut launch.streams))?);
+        let run =
+            Arc::new(keeper.run(plan, network, shared, &std::mem::take(&mut launch.streams))?);
 
         let (logged, database, id) = (run.clone(), self.home.database(), task.id.clone());
         let listener = launch.openings.notices.take();
@@ -148,8 +145,8 @@ impl Launch {
     /// The command line, or the agent's name.
     pub fn label(&self) -> String {
         let words = self.argv.iter().map(|word| quoted(&word.to_string_lossy()));
-        let line = match &self.agent {
-            Some(agent) => agent.profile.name.clone(),
+        let line = match self.agent.as_ref().and_then(|agent| agent.label.clone()) {
+            Some(name) => name,
             None if self.argv.is_empty() => "a shell".into(),
             None => words.collect::<Vec<_>>().join(" "),
         };

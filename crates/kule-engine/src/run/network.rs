@@ -32,11 +32,20 @@ impl Engine {
         let (settings, command) = (Settings::read(self.user.home_inside()), launch.label());
         // An agent may turn to any manager, and takes seconds to start anyway.
         let is_wanted = |manager: &Manager| {
-            launch.agent.is_some() || manager.is_wanted(&[&task.workspace, &launch.cwd], &command)
+            launch
+                .agent
+                .as_ref()
+                .is_some_and(|agent| agent.state_of.is_none() && !agent.is_on_trial)
+                || manager.is_wanted(&[&task.workspace, &launch.cwd], &command)
         };
-        let registries = self.registries(&task.workspace, &settings, &is_wanted, now())?;
+        let registries =
+            self.registries(&self.project_around(task), &settings, &is_wanted, now())?;
 
-        let mut keys: BTreeMap<String, Key> = self.secret_keys()?.into_iter().collect();
+        let is_trusted = launch.agent.as_ref().is_none_or(|agent| agent.is_trusted);
+        let mut keys: BTreeMap<String, Key> = BTreeMap::new();
+        if is_trusted && !openings.without_secrets {
+            keys.extend(self.secret_keys()?);
+        }
         let mut directions =
             Directions { env: settings.env, files: settings.files, git_config: git_logins(&keys) };
         if !keys.is_empty() {
@@ -48,9 +57,13 @@ impl Engine {
         };
         let profile = launch.agent.as_ref().map(|agent| &agent.profile);
         for (variable, names) in profile.iter().flat_map(|profile| &profile.keys) {
-            if let Some(value) =
-                std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
-            {
+            // On trial, a key that opens nothing gets the agent as far as its model's host.
+            let value = if is_trusted {
+                std::env::var(variable).ok()
+            } else {
+                Some("no-key-in-a-trial".into())
+            };
+            if let Some(value) = value.filter(|value| !value.trim().is_empty()) {
                 keys.insert(
                     variable.clone(),
                     Key::new(variable, Secret::new(value.trim().into()), hosts(names)?, false)
@@ -61,9 +74,11 @@ impl Engine {
         directions
             .env
             .extend(keys.iter().map(|(variable, key)| (variable.clone(), key.placeholder.clone())));
+        let terminal = launch.agent.as_ref().and_then(|agent| agent.terminal);
         let network = Network {
             policy,
             agent_hosts: hosts(profile.map_or(&[], |profile| &profile.hosts))?,
+            news_hosts: hosts(terminal.map_or(&[], |terminal| &terminal.news))?,
             registries: registries.into_iter().map(|known| known.registry).collect(),
             remembered: self.host_rules(&task.workspace, &task.id)?,
             allowed: openings
@@ -71,7 +86,10 @@ impl Engine {
                 .iter()
                 .map(|host| allowing(host, false))
                 .collect::<Result<_>>()?,
-            keys: keys.into_values().chain(settings.keys).collect(),
+            keys: keys
+                .into_values()
+                .chain(settings.keys.into_iter().filter(|_| is_trusted))
+                .collect(),
             upstream: upstream()?,
             patience: openings.patience.min(MAX_PATIENCE),
             publish: openings.publish.clone(),

@@ -19,6 +19,8 @@ pub struct Openings {
     pub publish: Vec<Port>,
     pub no_network: bool,
     pub no_services: bool,
+    /// It gets none of the secrets that the user has added.
+    pub without_secrets: bool,
     /// The command may make user namespaces.
     pub nested: bool,
     /// Note the paths that the command wants and does not get.

@@ -28,11 +28,15 @@ impl Held<'_> {
     pub(super) fn kit(&self, launch: &Launch) -> Result<Kit> {
         let copied: Vec<PathBuf> =
             self.spec.folders.iter().map(|(real, _)| real.to_path_buf()).collect();
-        let mut kit = self.engine.kit(&copied)?;
+        let mut kit =
+            self.engine.kit(&[copied, vec![self.engine.project_around(self.task)]].concat())?;
+        if let Some(agent) = launch.agent.as_ref().filter(|agent| agent.is_trusted) {
+            agent.add_own_files(&mut kit, &self.task.workspace);
+        }
         for path in &launch.openings.read {
             kit.add(path, "--read").map_err(|why| refusal(path, &why))?;
         }
-        for path in launch.agent.iter().flat_map(|agent| &agent.installed.needs) {
+        for path in launch.agent.iter().flat_map(|agent| &agent.needs) {
             kit.add_need(path, "the agent").map_err(|why| {
                 Error::new(
                     format!("the agent is installed in {}, which {why}", shown(path)),
@@ -125,10 +129,15 @@ impl Held<'_> {
             kit.own_settings().filter(|setting| !setting.path.starts_with(&kit.validator.home));
         let settings =
             settings.filter_map(|setting| Some((&setting.path, Source::File(setting.masked()?))));
+        let stand_ins = kit
+            .stand_ins
+            .iter()
+            .map(|(at, text)| (at, text.clone().map_or(Source::Empty, Source::File)));
         mounts.extend(
             links
                 .chain(covers)
                 .chain(settings)
+                .chain(stand_ins)
                 .filter_map(|(at, source)| Some(Mount { at: AbsPath::new(at)?, source })),
         );
         Ok(mounts)
@@ -155,7 +164,7 @@ impl Held<'_> {
     }
 }
 
-fn own_folder(folder: AbsPath) -> Result<Source> {
+pub(crate) fn own_folder(folder: AbsPath) -> Result<Source> {
     DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
     Ok(Source::Writable(folder))
 }

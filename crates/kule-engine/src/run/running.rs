@@ -47,6 +47,7 @@ pub struct Ran {
     pub exceeded: Option<Exceeded>,
     /// `None` unless it was asked for.
     pub kept_away: Option<Vec<KeptAway>>,
+    pub(crate) wanted: Vec<Wanted>,
 }
 
 impl Engine {
@@ -59,14 +60,13 @@ impl Engine {
         let _ = exit.map(|exit| {
             self.store.note(&task.id, &Happening::Ended { code: exit.code(), exceeded })
         });
+        let wanted = std::mem::take(running.wanted.get_mut());
         Ran {
             connections: connections.unwrap_or_default(),
             in_force: running.in_force,
             exceeded,
-            kept_away: running
-                .explainer
-                .as_ref()
-                .map(|explainer| explainer.explain(&running.wanted.lock())),
+            kept_away: running.explainer.as_ref().map(|explainer| explainer.explain(&wanted)),
+            wanted,
         }
     }
 }

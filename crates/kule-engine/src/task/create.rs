@@ -1,7 +1,7 @@
 //! Making a task: on a folder, or as a fork of another.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use kule_git::Layout;
 use kule_policy::Policy;
@@ -29,16 +29,34 @@ impl Engine {
         name: Option<&str>,
         allow: Allow,
     ) -> Result<Created> {
+        if !self.store.is_on_disk() {
+            self.check_for_task(folder, name)?;
+            self.settle()?;
+        }
+        self.make_task(folder, name, allow)
+    }
+
+    /// Finds bad input before the home is made for it.
+    fn check_for_task(&self, folder: &Path, name: Option<&str>) -> Result<(PathBuf, CopySettings)> {
         let workspace = self.checked_workspace(folder)?;
         name.map(|name| self.check_name(&workspace, name)).transpose()?;
         Policy::new(&self.policy_sources(&workspace)?)?;
-        let (settings, forced) = (Project::in_folder(&workspace)?.copy, Backend::forced()?);
+        let (settings, _) = (Project::in_folder(&workspace)?.copy, Backend::forced()?);
         check_read_only(&workspace, &settings)?;
         Dir::open(&workspace)?;
-        self.settle()?;
+        Ok((workspace, settings))
+    }
+
+    pub(crate) fn make_task(
+        &self,
+        folder: &Path,
+        name: Option<&str>,
+        allow: Allow,
+    ) -> Result<Created> {
+        let (workspace, settings) = self.check_for_task(folder, name)?;
 
         let held_off = self.home.hold_off_gc()?;
-        let backend = forced.map_or_else(|| self.probe_backend(), Ok)?;
+        let backend = Backend::forced()?.map_or_else(|| self.probe_backend(), Ok)?;
         let linked = Layout::of(workspace.clone())
             .linked
             .filter(|linked| !self.home.root.starts_with(linked));

@@ -39,6 +39,9 @@ impl Key {
     /// A shorter value is not blanked, since replies hold it by chance.
     pub const MIN_BLANKED: usize = 6;
 
+    /// How every placeholder ends. Claude Code knows a key by its last 20 characters, and asks about each new one.
+    pub const END: &str = "-filled-by-the-proxy";
+
     /// `name` says where the value came from, for an error.
     pub fn new(
         name: &str,
@@ -52,7 +55,11 @@ impl Key {
         let mut random = [0; 16];
         getrandom::fill(&mut random).map_err(ProxyError::crypto)?;
         Ok(Key {
-            placeholder: format!("kule-placeholder-{:032x}", u128::from_le_bytes(random)),
+            placeholder: format!(
+                "kule-placeholder-{:032x}{}",
+                u128::from_le_bytes(random),
+                Self::END
+            ),
             hosts,
             fetch_only,
             value,

@@ -40,6 +40,11 @@ impl Upstream {
         })
     }
 
+    /// The certificates that the user trusts, in PEM.
+    pub fn certificates(&self) -> Result<String, ProxyError> {
+        self.roots.certificates()
+    }
+
     pub(super) fn for_tunnel(&self, target: &Target) -> Option<&Hop> {
         self.tunnels.as_ref().filter(|_| !self.bypass.covers(target))
     }

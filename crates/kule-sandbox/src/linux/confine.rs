@@ -63,6 +63,7 @@ fn beyond_reading(source: &Source) -> Option<BitFlags<AccessFs>> {
         Source::Processes => Some(AccessFs::WriteFile | AccessFs::Truncate),
         Source::ReadOnly(_)
         | Source::Layered { .. }
+        | Source::Empty
         | Source::Hidden
         | Source::File(_)
         | Source::Link(_) => None,

@@ -66,13 +66,19 @@ impl Builder<'_> {
             Source::Writable(path) => bind(CWD, path, WRITABLE)?,
             Source::ReadOnly(path) => bind(CWD, path, READ_ONLY)?,
             Source::Fresh => memory("1777")?,
+            Source::Empty => file_system("tmpfs", &[("mode", "755")], READ_ONLY)?,
             Source::Hidden => match kind_at(&parent, name)? {
                 Some(kind) => cover(kind)?,
                 None => return Ok(()),
             },
             Source::File(content) => {
                 let name = number.to_string();
-                create_file(self.scratch, name.as_ref(), 0o644)?.write_all(content)?;
+                create_file(
+                    self.scratch,
+                    name.as_ref(),
+                    if content.starts_with(b"#!") { 0o755 } else { 0o644 },
+                )?
+                .write_all(content)?;
                 bind(self.scratch, name.as_ref(), READ_ONLY)?
             }
             Source::Devices => memory("755")?,

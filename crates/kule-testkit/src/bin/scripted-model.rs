@@ -51,5 +51,5 @@ fn notes_model(folder: &Path) -> Model {
         Reply::tool("Bash", json!({"command": count, "description": "Count the lines"})),
         Reply::text("That is the end of my script."),
     ];
-    Model::anthropic("", replies)
+    Model::new("", replies)
 }

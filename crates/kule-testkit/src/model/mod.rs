@@ -48,11 +48,6 @@ impl Model {
         Model { scripts: Vec::new() }.and(prompt, replies)
     }
 
-    /// The same as [`Model::new`].
-    pub fn anthropic(prompt: &str, replies: Vec<Reply>) -> Model {
-        Model::new(prompt, replies)
-    }
-
     /// Adds a script for another prompt.
     pub fn and(mut self, prompt: &str, replies: Vec<Reply>) -> Model {
         self.scripts.push((prompt.into(), replies));

@@ -3,6 +3,7 @@
 //! It shares no code with Kule's client, so the two cannot agree on a mistake by construction.
 
 mod act;
+mod sign_in;
 mod turn;
 
 use std::io::{self, Write};
@@ -20,8 +21,12 @@ const FLAGS: [&str; 5] = ["--banner", "--silent", "--crash", "--needs-sign-in", 
 
 /// The `scripted-agent` program. Its flags choose how start-up goes wrong:
 /// `--banner`, `--silent`, `--crash`, `--needs-sign-in` and `--refuse-mode`.
+/// With `--login=FILE` it needs that file of its home, which it gets through a browser.
 pub fn scripted_agent_main() {
-    let flags: Vec<String> = env::args().filter(|arg| arg.starts_with("--")).collect();
+    let flags: Vec<String> =
+        env::args().filter(|arg| arg.starts_with("--") && !arg.contains('=')).collect();
+    let login =
+        env::args().find_map(|arg| Some(env::home_dir()?.join(arg.strip_prefix("--login=")?)));
     assert!(flags.iter().all(|flag| FLAGS.contains(&&**flag)), "the flags are {FLAGS:?}");
     let has = |flag: &str| flags.iter().any(|given| given == flag);
     if has("--banner") {
@@ -42,9 +47,20 @@ pub fn scripted_agent_main() {
         let params = request.remove("params").unwrap_or_default();
         match request.get("method").and_then(Value::as_str) {
             Some("initialize") => {
-                answer(&id, json!({"protocolVersion": 1, "agentCapabilities": {}}))
+                let methods = Vec::from_iter(login.iter().map(|_| json!({"id": "oauth-personal"})));
+                answer(
+                    &id,
+                    json!({"protocolVersion": 1, "agentCapabilities": {}, "authMethods": methods}),
+                )
             }
-            Some("session/new") if has("--needs-sign-in") => {
+            Some("authenticate") if let Some(login) = &login => {
+                sign_in::through_browser(login);
+                answer(&id, json!({}));
+            }
+            Some("session/new")
+                if has("--needs-sign-in")
+                    || login.as_ref().is_some_and(|login| !login.exists()) =>
+            {
                 eprintln!("scripted-agent: not signed in");
                 fail(&id, -32000, "Authentication required");
             }

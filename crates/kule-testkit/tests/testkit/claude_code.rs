@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use kule_agent::{AgentError, StopReason, Timeouts, ToolStatus, Update};
-use kule_testkit::{Internet, MADE_UP_KEY, Model, Reply, claude_code, offline};
+use kule_testkit::{Internet, MADE_UP_KEY, Model, Reply, offline, real_agents};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -28,7 +28,7 @@ impl Machine {
     }
 
     fn claude(&self, internet: &Internet) -> Command {
-        let mut command = command(&claude_code());
+        let mut command = command(&real_agents());
         command.current_dir(self.path("work")).envs(internet.env());
         command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
         command.env("ANTHROPIC_API_KEY", MADE_UP_KEY);
@@ -46,7 +46,7 @@ fn writes_a_file_and_runs_a_command() {
             Reply::tool("Bash", json!({"command": "tr a-z A-Z < NOTES.md > LOUD.md"})),
             Reply::text("Done."),
         ];
-        let model = Model::anthropic("add a NOTES.md", replies);
+        let model = Model::new("add a NOTES.md", replies);
         let internet = Internet::start().host("api.anthropic.com", model);
         let mut agent = Agent::start(&mut machine.claude(&internet));
 
@@ -77,7 +77,7 @@ fn writes_a_file_and_runs_a_command() {
 fn stops_mid_stream_and_takes_another_prompt() {
     offline(|| {
         let machine = Machine::new();
-        let model = Model::anthropic("second thoughts", vec![Reply::text(" Back.")])
+        let model = Model::new("second thoughts", vec![Reply::text(" Back.")])
             .and("tell a story", vec![Reply::hang("Once upon")]);
         let internet = Internet::start().host("api.anthropic.com", model);
         let mut agent = Agent::start(&mut machine.claude(&internet));
@@ -112,7 +112,7 @@ fn asks_for_a_sign_in_without_a_key() {
 fn scripted_model_program_needs_no_account() {
     offline(|| {
         let machine = Machine::new();
-        let claude = command(&claude_code());
+        let claude = command(&real_agents());
         let mut wrapped = Command::new(env!("CARGO_BIN_EXE_scripted-model"));
         wrapped.args([".", "--"]).arg(claude.get_program()).args(claude.get_args());
         wrapped.env_clear().env("PATH", "/usr/bin:/bin").envs(profile().env);

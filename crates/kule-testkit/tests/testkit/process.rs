@@ -5,7 +5,9 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
-use kule_agent::{AgentError, Client, DEFAULT_AGENT, Profile, Session, StopReason, Update};
+use kule_agent::{
+    AgentError, Client, DEFAULT_AGENT, Opening, Profile, Session, StopReason, Update,
+};
 
 pub struct Agent {
     pub client: Client,
@@ -47,7 +49,10 @@ impl Agent {
     }
 
     pub fn open(&mut self, cwd: &Path) -> Result<Session, AgentError> {
-        self.client.open(cwd, profile().mode.as_deref(), &mut |update| self.updates.push(update))
+        self.client
+            .open(Opening { cwd, profile: &profile(), method: None, servers: &[] }, &mut |update| {
+                self.updates.push(update)
+            })
     }
 
     pub fn turn(&mut self, cwd: &Path, prompt: &str) -> Result<StopReason, AgentError> {

@@ -1,6 +1,6 @@
 use std::ffi::OsString;
 
-use kule_engine::{Error, Exit, Launch, Openings, Ran, Result, Task};
+use kule_engine::{Agent, Error, Exit, Face, Launch, Openings, Ran, Result, Task};
 
 use super::launch::{self, Options, Written};
 use super::offer;
@@ -10,6 +10,7 @@ use crate::context::{Context, TaskArg};
 use crate::relay::{self, Pipes, Terminal};
 use crate::show::ending;
 use crate::show::style::DIM;
+use crate::stepper::Stepper;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,16 +23,19 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct Setting {
     /// An id, the start of one, or a name [default: $KULE_TASK, else a new task]
-    task: Option<String>,
+    pub task: Option<String>,
+    /// Give it an agent's home, hosts and keys
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
     /// Leave out Kule's report
     #[arg(short, long)]
-    quiet: bool,
+    pub quiet: bool,
 }
 
-struct Ended {
-    exit: Result<Exit>,
+pub struct Ended {
+    pub exit: Result<Exit>,
     label: String,
     ran: Ran,
     /// The user typed to it.
@@ -39,13 +43,20 @@ struct Ended {
 }
 
 pub fn run(args: Args, context: &mut Context) -> Result<u8> {
-    run_in(args.setting, args.command, context)
+    run_command(args.setting, args.command, context)
 }
 
 /// With no command, runs the user's shell.
+pub fn run_command(setting: Setting, command: Vec<OsString>, context: &mut Context) -> Result<u8> {
+    let ready = |name| launch::agent(context, Some(name), Face::Command(command.clone()));
+    let agent = setting.agent.as_deref().map(ready).transpose()?;
+    run_in(setting, command, agent, context)
+}
+
 pub fn run_in(
-    Setting { task, options, quiet }: Setting,
+    Setting { task, options, quiet, .. }: Setting,
     command: Vec<OsString>,
+    agent: Option<Agent>,
     context: &mut Context,
 ) -> Result<u8> {
     let openings = options.openings(&context.place)?;
@@ -58,7 +69,7 @@ pub fn run_in(
 
     // It has been removed, or must not be looked at.
     let mut is_settled = false;
-    let code = execute(context, &task, command, openings).and_then(
+    let code = execute(context, &task, command, agent, openings).and_then(
         |Ended { exit, label, ran, was_interactive }| {
             let is_failure =
                 exit.as_ref().is_ok_and(|exit| matches!(exit, Exit::Code(1..)) && !is_shell);
@@ -102,28 +113,33 @@ pub fn run_in(
     code
 }
 
-fn execute(
+pub fn execute(
     context: &Context,
     task: &Task,
     command: Vec<OsString>,
+    agent: Option<Agent>,
     openings: Openings,
 ) -> Result<Ended> {
     let (pipes, stdio, streams) = Pipes::open()?;
     let (notices, stage) = asker::start(context, &task.id)?;
     let openings = Openings { notices: Some(notices), ..openings };
     let cwd = context.place.within(&task.workspace).to_owned();
+    let takes_steps = agent.as_ref().is_some_and(|agent| agent.terminal.is_some());
     let launch = Launch {
         argv: command,
         cwd,
         stdio,
         streams,
-        agent: None,
+        agent,
         openings,
         open_files: context.open_files,
     };
     let label = launch.label();
     let running = busy(launch::STARTING, || context.engine.start(task, launch))?;
+    let stepper =
+        takes_steps.then(|| Stepper::start(&context.engine, task, &label, &stage)).transpose()?;
     let exit = relay::attend(&running, &stage);
+    drop(stepper);
     let ran = context.engine.finish(task, running, exit.as_ref().ok().copied());
     let terminal = stage.terminal.get();
     if ran.exceeded.is_some() {

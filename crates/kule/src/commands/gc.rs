@@ -11,6 +11,7 @@ pub fn run(context: &Context) -> Result<u8> {
         ("snapshots", disk.snapshots),
         ("tasks", disk.tasks),
         ("steps and checkpoints", disk.saved),
+        ("agents", disk.agents),
         ("freed", disk.freed),
     ];
     context.report(

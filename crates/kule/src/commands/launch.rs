@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use kule_engine::{
-    Allow, Error, Limits, MAX_PATIENCE, Openings, Place, Ran, Result, Review, Task, parse_port,
+    Agent, Allow, Error, Face, Limits, MAX_PATIENCE, Openings, Place, Ran, Result, Review, Task,
+    parse_port,
 };
 use serde_json::{Value, json};
 
@@ -86,6 +87,8 @@ enum Allowable {
 /// The only parts of a start that can take seconds.
 pub const STARTING: &str = "learning your registries, and starting the project's services";
 
+pub const INSTALLING: &str = "installing the agent";
+
 /// A run's report lists this many effects of each group.
 const MAX_LISTED: usize = 25;
 
@@ -107,6 +110,7 @@ impl Options {
                 Duration::from_secs,
             ),
             notices: None,
+            without_secrets: false,
             read: self.read.iter().map(|path| place.outside(path)).collect(),
             explain: self.explain,
             nested: self.nested,
@@ -158,6 +162,11 @@ impl Options {
         }
         Ok((created.task, true))
     }
+}
+
+/// The agent with this name, or the default one, ready to start.
+pub fn agent(context: &mut Context, name: Option<&str>, face: Face) -> Result<Agent> {
+    busy(INSTALLING, || context.engine.ready_agent(name, face, context.place.workspace()))
 }
 
 pub enum Written {

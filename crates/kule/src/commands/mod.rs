@@ -1,10 +1,12 @@
 //! One file for each command. Each returns its exit code.
 
+mod agents;
 mod answer;
 mod commit;
 mod diff;
 mod doctor;
 mod exec;
+mod ext;
 mod gc;
 mod history;
 mod home;
@@ -13,6 +15,7 @@ mod launch;
 mod list;
 mod log;
 mod name;
+mod native;
 mod new;
 mod offer;
 mod policy;
@@ -40,6 +43,7 @@ use crate::context::Context;
 
 pub const EXAMPLES: &str = "\
 Examples:
+  kule claude                       Claude Code as you know it, in a new task
   kule run \"fix the failing test\"   an agent works in a new task
   kule exec -c -- npm test          any command, in the same task
   kule diff                         what changed
@@ -50,6 +54,12 @@ Examples:
 pub enum Command {
     /// Have an agent work on a prompt, in a task
     Run(run::Args),
+    /// Open Claude Code's own interface, in a task
+    Claude(native::Args),
+    /// Open Codex's own interface, in a task
+    Codex(native::Args),
+    /// Open Gemini's own interface, in a task
+    Gemini(native::Args),
     /// Run a command in a task's sandbox
     Exec(exec::Args),
     /// Open your shell in a task's sandbox
@@ -91,6 +101,11 @@ pub enum Command {
     Answer(answer::Args),
     /// Open a running task's server on your machine's loopback
     Publish(publish::Args),
+    /// List the agents, see what each may open, and add your own
+    Agents(agents::Args),
+    /// Install and approve bundles of agent profiles and MCP servers
+    #[command(subcommand)]
+    Ext(ext::Args),
     /// Keep secrets that tasks can use and never see
     #[command(subcommand)]
     Secrets(secrets::Args),
@@ -115,6 +130,11 @@ impl Command {
     pub fn run(self, context: &mut Context) -> Result<u8> {
         match self {
             Self::Run(args) => run::run(args, context),
+            Self::Claude(args) => native::run("claude-code", args, context),
+            Self::Codex(args) => native::run("codex", args, context),
+            Self::Gemini(args) => native::run("gemini", args, context),
+            Self::Agents(args) => agents::run(args, context),
+            Self::Ext(args) => ext::run(args, context),
             Self::Exec(args) => exec::run(args, context),
             Self::Status(args) => status::run(args, context),
             Self::Diff(args) => diff::run(args, context),

@@ -2,7 +2,7 @@ use std::io::Read;
 use std::sync::atomic::Ordering::SeqCst;
 
 use kule_conversation::{Conversation, Ending, Numbered};
-use kule_engine::{Agent, Error, Openings, Result};
+use kule_engine::{Error, Face, Openings, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::launch::{self, Options, Written};
@@ -37,8 +37,8 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         ));
     }
     let prompt = read_prompt(args.words.pop().unwrap_or_default())?;
-    let (agent, openings) =
-        (Agent::find(args.agent.as_deref())?, args.options.openings(&context.place)?);
+    let openings = args.options.openings(&context.place)?;
+    let agent = launch::agent(context, args.agent.as_deref(), Face::Acp)?;
     let (task, is_new) = args.options.task(&TaskArg { task: args.words.pop() }, context, false)?;
 
     let (engine, cwd) = (&context.engine, context.place.within(&task.workspace).to_owned());

@@ -4,5 +4,5 @@ use super::exec::{self, Setting};
 use crate::context::Context;
 
 pub fn run(setting: Setting, context: &mut Context) -> Result<u8> {
-    exec::run_in(setting, Vec::new(), context)
+    exec::run_command(setting, Vec::new(), context)
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, IsTerminal, PipeReader, PipeWriter, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -24,6 +24,7 @@ pub struct Terminal {
     /// Every key goes to the command. In a pipeline the terminal is shared, and stays in line mode.
     is_raw: bool,
     was_typed_to: Arc<AtomicBool>,
+    writes: Arc<AtomicU64>,
     state: Mutex<State>,
 }
 
@@ -51,6 +52,7 @@ impl Terminal {
             master: master.into(),
             is_raw,
             was_typed_to: Arc::default(),
+            writes: Arc::default(),
             state: Mutex::default(),
         };
 
@@ -62,11 +64,14 @@ impl Terminal {
             modes.local_modes -= LocalModes::ECHO;
         }
         termios::tcsetattr(&terminal.master, OptionalActions::Now, &modes)?;
+        let writes = terminal.writes.clone();
         let (mut from, mut to) = (terminal.master.try_clone()?, terminal.users.try_clone()?);
-        terminal.state().output = Some(
-            thread::Builder::new()
-                .spawn(move || pump(&mut from, &mut to, || Some(SCREEN.lock())))?,
-        );
+        terminal.state().output = Some(thread::Builder::new().spawn(move || {
+            pump(&mut from, &mut to, || {
+                writes.fetch_add(1, Relaxed);
+                Some(SCREEN.lock())
+            })
+        })?);
         terminal.take_over();
         if stdin.is_terminal() {
             let ((stopped, stop), master) = (io::pipe()?, terminal.master.try_clone()?);
@@ -90,6 +95,11 @@ impl Terminal {
 
     pub fn was_typed_to(&self) -> bool {
         self.is_raw && self.was_typed_to.load(Relaxed)
+    }
+
+    /// How often the command has written to the screen.
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Relaxed)
     }
 
     /// Undoes what a full-screen program that was killed could not: its screen, hidden cursor, mouse and paste modes.

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod effects;
 pub mod ending;
 pub mod pager;
+pub mod profile;
 pub mod receipt;
 pub mod report;
 pub mod stream;

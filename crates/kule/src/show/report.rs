@@ -85,8 +85,9 @@ impl<'a> Report<'a> {
     }
 
     fn network(&self) -> Vec<String> {
+        let connections = self.connections.iter().filter(|tally| tally.sum.rule != checks::NEWS);
         let (passed, others): (Vec<&Tally>, Vec<_>) =
-            self.connections.iter().partition(|tally| tally.sum.outcome == Outcome::Passed);
+            connections.partition(|tally| tally.sum.outcome == Outcome::Passed);
         let target = |tally: &Tally| {
             escape(if tally.sum.host.contains(':') {
                 format!("[{}]:{}", tally.sum.host, tally.sum.port)

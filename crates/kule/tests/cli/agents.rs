@@ -2,20 +2,11 @@
 
 use insta::assert_snapshot;
 use kule_testkit::{
-    Act, MADE_UP_KEY, Model, Reply, Request, Response, World, claude_code, install_scripted_agent,
-    offline, script, until,
+    Act, MADE_UP_KEY, Model, Reply, Request, Response, offline, real_agents, script, until,
 };
 use serde_json::{Value, json};
 
 use crate::fixture::*;
-
-/// A world where `kule run "$PROMPT"` has a scripted agent do `acts`.
-fn scripted(flag: &str, acts: impl IntoIterator<Item = Act>) -> World {
-    let mut world = world("echo a > a.txt");
-    install_scripted_agent(&world.root.join("bin/claude-agent-acp"), flag);
-    world.set("PROMPT", script(acts));
-    world
-}
 
 #[test]
 fn the_real_claude_code_does_the_main_loop() {
@@ -34,8 +25,8 @@ fn the_real_claude_code_does_the_main_loop() {
             Reply::tool("Bash", json!({"command": snoop})),
             Reply::text("Done."),
         ];
-        world.internet.serve("api.anthropic.com", Model::anthropic("add a NOTES.md", replies));
-        world.add_to_path(&claude_code());
+        world.internet.serve("api.anthropic.com", Model::new("add a NOTES.md", replies));
+        world.add_to_path(&real_agents());
         world.set("ANTHROPIC_API_KEY", MADE_UP_KEY);
 
         assert_snapshot!(world.transcript(&["kule run 'add a NOTES.md' | grep -Ev '^  step|ended before the host answered'", "kule exec -qc -- make help", "ls; kule commit; cat LOUD.md", "kule undo; git status --short"]), @"
@@ -51,6 +42,7 @@ fn the_real_claude_code_does_the_main_loop() {
           pass  created   NOTES.md  (text-files)
         Connected to api.anthropic.com:443
         next: kule diff 11111111, then kule commit 11111111
+        ! kule: Claude Code uses your Anthropic account, and its credits or subscription. The code that it reads goes to Anthropic.
         $ kule exec -qc -- make help
         nothing to build
         $ ls; kule commit; cat LOUD.md

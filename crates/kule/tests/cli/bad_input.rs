@@ -22,7 +22,6 @@ fn before_there_is_a_home() {
         "kule exec --pass-env TOKEN=secret -- true",
         "kule run fix the test",
         "kule run ' '",
-        "kule run hello",
         "kule run hello --agent nobody",
         "kule comit",
         "kule new --allow everything",
@@ -85,13 +84,9 @@ fn before_there_is_a_home() {
     ! kule: the prompt is empty
     ! hint: say what to do: kule run "fix the failing test"
     [exit 2]
-    $ kule run hello
-    ! kule: claude-code is not installed: `claude-agent-acp` is not on your PATH
-    ! hint: install it with `npm install -g @agentclientprotocol/claude-agent-acp`
-    [exit 2]
     $ kule run hello --agent nobody
-    ! kule: there is no agent `nobody`
-    ! hint: Kule knows claude-code
+    ! kule: no agent nobody
+    ! hint: check the name with `kule agents`
     [exit 2]
     $ kule comit
     ! kule: unrecognized subcommand 'comit'

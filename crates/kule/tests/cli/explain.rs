@@ -64,8 +64,8 @@ fn doctor_tries_each_boundary_and_lists_what_a_project_would_miss() {
         r#"git init -q; git remote add origin git@git.example.test:team/app.git; mkdir -p ../lib ../seen ~/.ssh target; touch ../lib/Cargo.toml ~/.ssh/id
         printf '[dependencies]\nlib = { path = "../lib" }\nseen = { path = "../seen" }\n' > Cargo.toml; echo STRIPE_KEY=dummy-secret > .env; kule tools add ../seen"#,
     );
-    assert_snapshot!(world.transcript(&["kule doctor | sed '/^This machine/,/^Project/ { /^Project/!d }'; kule list; ls ~/.kule/probes"]), @"
-    $ kule doctor | sed '/^This machine/,/^Project/ { /^Project/!d }'; kule list; ls ~/.kule/probes
+    assert_snapshot!(world.transcript(&["kule doctor | sed '/^This machine/,/^Project/ { /^Project/!d }'; kule list"]), @"
+    $ kule doctor | sed '/^This machine/,/^Project/ { /^Project/!d }'; kule list
     Sandbox
       ok    writes go to a copy, and are found
       ok    your credentials and other folders are out of sight

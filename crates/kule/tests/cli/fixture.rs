@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
-use kule_testkit::World;
+use kule_testkit::{Act, World, install_scripted_agent, real_agents, script, until};
 use proptest::test_runner::{Config, RngSeed};
 
 pub const NOTHING: [&str; 0] = [];
@@ -99,4 +99,55 @@ pub fn long_sleep(world: &World) -> String {
     let digits: String =
         world.root.to_str().unwrap().bytes().rev().take(6).map(|byte| byte.to_string()).collect();
     format!("600.{digits}")
+}
+
+/// A shell under tmux, which knows what a full-screen program leaves on the screen.
+pub struct Tmux<'a>(&'a World, Live);
+
+impl Tmux<'_> {
+    pub fn start(world: &World) -> Tmux<'_> {
+        let tmux = Tmux(world, Live::start(world, "exec tmux -S ../tmux -f /dev/null -D"));
+        until("tmux listens", || world.root.join("tmux").exists());
+        tmux.run("new-session -d -x 120 -y 40 \"PS1='ready> ' bash --norc\"");
+        tmux.shows("ready>");
+        tmux
+    }
+
+    pub fn run(&self, words: &str) -> String {
+        self.0.sh(&format!("tmux -S ../tmux {words}"))
+    }
+
+    #[track_caller]
+    pub fn shows(&self, text: &str) {
+        until(&format!("tmux shows {text:?}"), || self.run("capture-pane -pJ").contains(text));
+    }
+}
+
+impl Drop for Tmux<'_> {
+    fn drop(&mut self) {
+        let screen =
+            self.0.run("tmux -S ../tmux capture-pane -pJ; tmux -S ../tmux kill-server").stdout;
+        let _ = self.1.child.wait();
+        if std::thread::panicking() {
+            #[allow(clippy::print_stderr)]
+            {
+                eprintln!("tmux shows:\n{screen}");
+            }
+        }
+    }
+}
+
+/// A world where `kule run "$PROMPT"` has a scripted agent do `acts`.
+pub fn scripted(flag: &str, acts: impl IntoIterator<Item = Act>) -> World {
+    let mut world = world("echo a > a.txt");
+    install_scripted_agent(&world.root.join("bin/claude-agent-acp"), flag);
+    world.set("PROMPT", script(acts));
+    world
+}
+
+/// A world with the real agents on its `PATH`. Use it only `offline`.
+pub fn with_real_agents(script: &str) -> World {
+    let mut world = world(script);
+    world.add_to_path(&real_agents());
+    world
 }

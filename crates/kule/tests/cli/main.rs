@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod agent_files;
 mod agents;
 mod bad_input;
 mod boundaries;
@@ -12,6 +13,7 @@ mod crashes;
 mod diff;
 mod disk;
 mod explain;
+mod extensions;
 mod fixture;
 mod git;
 mod git_meanwhile;
@@ -24,8 +26,10 @@ mod merging;
 mod model;
 mod network;
 mod policy;
+mod profiles;
 mod projects;
 mod questions;
+mod real_agents;
 mod registries;
 mod round_trip;
 mod runs;
@@ -33,7 +37,9 @@ mod secrets;
 mod servers;
 mod services;
 mod shell;
+mod sign_in;
 mod steps;
 mod tasks;
 mod terminal;
 mod toolchains;
+mod trials;

@@ -1,6 +1,6 @@
 //! Everyday development in a task, by a user whose toolchains are in their home.
 
-use kule_testkit::{World, claude_code, offline, rust_toolchain};
+use kule_testkit::{World, offline, real_agents, rust_toolchain};
 
 use crate::fixture::*;
 use crate::registries::{PACKAGES, registry};
@@ -59,7 +59,7 @@ fn npm_from_nvm() {
             r#"{PACKAGES}
             mkdir -p ~/.nvm/versions/node/v20/bin; cp {}/node ~/.nvm/versions/node/v20/bin; echo save-exact=true > ~/.npmrc; printf 'node_modules\nbuilt\n' > .gitignore
             echo '{{"dependencies": {{"ms": "2.1.3"}}, "scripts": {{"build": "node -p process.execPath > built", "test": "test -d node_modules/ms && grep nvm built"}}}}' > package.json"#,
-            claude_code().display()
+            real_agents().display()
         ));
         world.prepend_to_path(&world.home.join(".nvm/versions/node/v20/bin"));
         let inside =

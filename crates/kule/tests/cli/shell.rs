@@ -67,14 +67,8 @@ fn there_is_no_offer_after_a_command_that_nobody_typed_to_or_in_an_old_task() {
 #[test]
 fn a_full_screen_editor_under_tmux() {
     let world = world("echo first > notes.txt");
-    let tmux = |words: &str| world.sh(&format!("tmux -S ../tmux {words}"));
-    let shows = |text: &str| {
-        until(&format!("tmux shows {text:?}"), || tmux("capture-pane -p").contains(text))
-    };
-    let mut server = Live::start(&world, "exec tmux -S ../tmux -f /dev/null -D");
-    until("tmux listens", || world.root.join("tmux").exists());
-    tmux("new-session -d -x 80 -y 24 \"PS1='ready> ' bash --norc\"");
-    shows("ready>");
+    let screen = Tmux::start(&world);
+    let (tmux, shows) = (|words| screen.run(words), |text| screen.shows(text));
     tmux("send-keys 'kule exec -- vim -N notes.txt' Enter");
     shows("first");
     tmux("resize-window -x 100 -y 30");
@@ -91,6 +85,4 @@ fn a_full_screen_editor_under_tmux() {
     tmux("send-keys c Enter");
     shows("committed 1 file");
     assert_eq!(world.sh("cat notes.txt"), "first\nsecond\n");
-    tmux("kill-server");
-    server.child.wait().unwrap();
 }

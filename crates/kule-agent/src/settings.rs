@@ -1,0 +1,83 @@
+//! The changes to a built-in agent's settings that let it run in a task. Only the task's copy gets them.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+/// `{workspace}` is filled in. A value of `{method}` becomes the way to sign in, or is left out.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    /// One of the profile's protected files, in JSON or TOML.
+    pub file: String,
+    /// These overrule the user's.
+    forced: Map<String, Value>,
+    #[serde(default)]
+    usual: Map<String, Value>,
+    /// Like `usual`, if the user has `key` and no login.
+    #[serde(default)]
+    with_key: Map<String, Value>,
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Circumstances<'a> {
+    pub workspace: &'a str,
+    pub method: Option<&'a str>,
+    /// A way to sign in that would not work, if the user's settings name it.
+    pub unusable: Option<&'a str>,
+    pub by_key: bool,
+}
+
+impl Settings {
+    /// `None` if the user's text does not parse. The agent then says so, as it would outside.
+    pub fn applied_to(&self, text: &[u8], given: Circumstances<'_>) -> Option<Vec<u8>> {
+        let (text, is_toml) = (str::from_utf8(text).ok()?, self.file.ends_with(".toml"));
+        let mut all = match text.trim_start_matches('\u{feff}') {
+            text if text.trim().is_empty() => Map::new(),
+            text if is_toml => toml::from_str(text).ok()?,
+            text => {
+                serde_json::from_reader(json_comments::StripComments::new(text.as_bytes())).ok()?
+            }
+        };
+        merge(&mut all, &self.forced, true, given);
+        merge(&mut all, &self.usual, false, given);
+        if given.by_key {
+            merge(&mut all, &self.with_key, false, given);
+        }
+        if is_toml {
+            toml::to_string(&all).ok().map(Into::into)
+        } else {
+            serde_json::to_vec_pretty(&all).ok()
+        }
+    }
+}
+
+fn merge(
+    all: &mut Map<String, Value>,
+    changes: &Map<String, Value>,
+    is_forced: bool,
+    given: Circumstances<'_>,
+) {
+    for (key, value) in changes {
+        let key = key.replace("{workspace}", given.workspace);
+        let value = match value {
+            Value::Object(inner) => {
+                if let Value::Object(own) = all.entry(key).or_insert_with(|| Map::new().into()) {
+                    merge(own, inner, is_forced, given);
+                }
+                continue;
+            }
+            value if value == "{method}" => {
+                if all.get(&key).and_then(Value::as_str) == given.unusable {
+                    all.remove(&key);
+                }
+                let Some(method) = given.method else { continue };
+                method.into()
+            }
+            value => value.clone(),
+        };
+        if is_forced || !all.contains_key(&key) {
+            all.insert(key, value);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! `kule agents login`: the agent's own flow, in a sandbox, with the user's browser outside.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use kule_engine::{Browser, Error, Face, MAX_PATIENCE, Openings, Result, escape};
+
+use crate::asker;
+use crate::commands::{exec, launch};
+use crate::console;
+use crate::context::Context;
+
+pub fn sign_in(
+    context: &mut Context,
+    name: &str,
+    device_code: bool,
+    method: Option<&str>,
+) -> Result<()> {
+    let vendor = context.engine.agent(name)?.profile.and_then(|profile| profile.vendor());
+    let program = vendor.filter(|_| method.is_none()).and_then(|vendor| {
+        vendor.device_sign_in.clone().filter(|_| device_code).or(vendor.sign_in.clone())
+    });
+    let (is_program, workspace) = (program.is_some(), context.place.workspace().to_owned());
+    let face = program.map_or(Face::Acp, Face::Program);
+    let agent = launch::agent(context, Some(name), face)?.signing_in(&workspace, !device_code);
+
+    let scratch = context.engine.scratch()?;
+    let (task, browser) = (&scratch.task, context.engine.browser(&scratch.task, &agent));
+    let patience = if console::is_attended() { MAX_PATIENCE } else { Duration::ZERO };
+    let openings = Openings { without_secrets: true, patience, ..Openings::default() };
+    showing_pages(browser, || {
+        let on_terminal = if is_program {
+            Some(agent.clone())
+        } else {
+            let (notices, _stage) = asker::start(context, &task.id)?;
+            let openings = Openings { notices: Some(notices), ..openings.clone() };
+            kule_conversation::sign_in(&context.engine, task, &agent, openings, method)?
+        };
+        let Some(agent) = on_terminal else { return Ok(()) };
+        let ended = exec::execute(context, task, agent.argv.clone(), Some(agent), openings)?;
+        match ended.exit?.code() {
+            0 => Ok(()),
+            code => Err(Error::new(
+                format!("{name} did not sign in: it exited with {code}"),
+                "try again; on a machine with no browser, add --device-code",
+            )),
+        }
+    })
+}
+
+fn showing_pages<T>(mut browser: Browser, work: impl FnOnce() -> T) -> T {
+    let (working, over) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while over.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
+                let Some((page, is_own)) = browser.next_page() else { continue };
+                let is_open = is_own && open::that_detached(&page).is_ok();
+                let what = match (is_open, is_own) {
+                    (true, _) => "opened",
+                    (_, true) => "open this in your browser:",
+                    _ => "not opened, since it is on none of the agent's hosts:",
+                };
+                // The terminal may be raw.
+                console::tell(format!("kule: {what} {}\r", escape(&page)));
+            }
+        });
+        let _working = working;
+        work()
+    })
+}

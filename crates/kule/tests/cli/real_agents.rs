@@ -1,0 +1,180 @@
+//! The real Claude Code, Codex and Gemini, over ACP and in their own interfaces. Only the model is scripted.
+
+use kule_testkit::{MADE_UP_KEY, Model, Reply, World, offline, real_agents, until};
+
+use crate::fixture::*;
+
+struct Vendor {
+    name: &'static str,
+    command: &'static str,
+    host: &'static str,
+    key: &'static str,
+    instructions: &'static str,
+    /// On the screen when it waits for a prompt.
+    ready: &'static str,
+    quit: &'static str,
+}
+
+const CLAUDE: Vendor = Vendor {
+    name: "claude-code",
+    command: "claude",
+    host: "api.anthropic.com",
+    key: "ANTHROPIC_API_KEY",
+    instructions: ".claude/CLAUDE.md",
+    ready: "bypass permissions on",
+    quit: "/exit",
+};
+const CODEX: Vendor = Vendor {
+    name: "codex",
+    command: "codex",
+    host: "api.openai.com",
+    key: "OPENAI_API_KEY",
+    instructions: ".codex/AGENTS.md",
+    ready: "Ask Codex to do anything",
+    quit: "/quit",
+};
+const GEMINI: Vendor = Vendor {
+    name: "gemini",
+    command: "gemini",
+    host: "generativelanguage.googleapis.com",
+    key: "GEMINI_API_KEY",
+    instructions: ".gemini/GEMINI.md",
+    ready: "Type your message",
+    quit: "/quit",
+};
+
+fn with_model(Vendor { host, key, instructions, .. }: &Vendor) -> World {
+    let mut world = with_real_agents(&format!(
+        "git init -q; echo a > a.txt; git add .; git commit -qm start
+        install -D <(echo Always rhyme your replies.) ~/{instructions}"
+    ));
+    let replies = vec![
+        Reply::write(&world.folder.join("NOTES.md"), "hello\n"),
+        Reply::shell("env; tr a-z A-Z < NOTES.md > LOUD.md"),
+        Reply::text("Both are there."),
+    ];
+    let spoil = vec![Reply::shell("echo spoiled > a.txt"), Reply::text("That is spoiled.")];
+    world.internet.serve(host, Model::new("add the notes", replies).and("now spoil it", spoil));
+    world.set(key, MADE_UP_KEY);
+    world
+}
+
+/// The model's server got the key and the user's instructions. The agent, and the user's home, got nothing.
+fn is_contained(world: &World, vendor: &Vendor) {
+    let requests = world.internet.requests();
+    let posts = Vec::from_iter(requests.iter().filter(|request| request.method == "POST"));
+    for post in &posts {
+        assert_eq!(post.host, vendor.host);
+        assert!(
+            post.headers.iter().any(|(_, value)| value.ends_with(MADE_UP_KEY)),
+            "{}",
+            post.path
+        );
+    }
+    let told = posts.iter().map(|post| post.json().to_string()).collect::<String>();
+    assert!(told.contains("Always rhyme your replies.") && told.contains("KULE_TASK="));
+    assert!(!told.contains(MADE_UP_KEY));
+    assert_eq!(world.run(&format!("grep -rlF {MADE_UP_KEY} ~")).stdout, "");
+    let home =
+        world.sh("cd; find . -path ./.kule -prune -o -type f ! -name .gitconfig -printf '%P'");
+    assert_eq!(home, vendor.instructions);
+}
+
+fn does_a_turn(vendor: &Vendor) {
+    offline(|| {
+        let world = with_model(vendor);
+        let said = world.sh(&format!("kule run --agent {} 'add the notes' 2>&1", vendor.name));
+        assert!(
+            said.contains("The code that it reads goes to") && said.contains("Both are there."),
+            "{said}"
+        );
+        assert!(
+            !said.contains("efused") && !said.contains("MODE_UPDATE") && !said.contains("home"),
+            "{said}"
+        );
+        assert_eq!(world.effects(""), ["pass created LOUD.md", "pass created NOTES.md"]);
+        assert_eq!(world.sh("kule commit > /dev/null; cat LOUD.md"), "HELLO\n");
+        is_contained(&world, vendor);
+    });
+}
+
+fn has_its_own_interface(vendor: &Vendor) {
+    offline(|| {
+        let world = with_model(vendor);
+        let claude = real_agents().join("../@anthropic-ai/claude-agent-sdk-linux-*/claude");
+        world.sh(&format!("ln -s \"$(ls {} | grep -v musl)\" ../bin/claude", claude.display()));
+        let tmux = Tmux::start(&world);
+        let enter = |text: &str, then: &str| {
+            tmux.run(&format!("send-keys -l '{text}'"));
+            tmux.shows(text);
+            // An Enter that comes with the text counts as part of a paste.
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            tmux.run("send-keys Enter");
+            tmux.shows(then);
+        };
+        let has_step = |path: &str| {
+            until(&format!("a step has {path}"), || world.sh("kule steps").contains(path));
+            world.json("steps").as_array().unwrap().len()
+        };
+        enter(&format!("kule {}", vendor.command), "Go on? [Y/n]");
+        tmux.run("send-keys Enter");
+        tmux.shows(vendor.ready);
+        enter("add the notes", "Both are there.");
+        let good = has_step("LOUD.md");
+        enter("now spoil it", "That is spoiled.");
+        has_step("a.txt");
+        enter(vendor.quit, "[x] discard?");
+        tmux.shows("3 changes");
+        assert!(!tmux.run("capture-pane -pJ").contains("Refused"));
+        tmux.run("send-keys k Enter");
+        tmux.shows("Kept.");
+        world.sh(&format!("kule rewind --to {good}; kule commit"));
+        assert_eq!(world.sh("cat a.txt LOUD.md"), "a\nHELLO\n");
+        is_contained(&world, vendor);
+    });
+}
+
+#[test]
+fn claude_code_does_a_turn() {
+    does_a_turn(&CLAUDE);
+}
+
+#[test]
+fn codex_does_a_turn() {
+    does_a_turn(&CODEX);
+}
+
+#[test]
+fn gemini_does_a_turn() {
+    does_a_turn(&GEMINI);
+}
+
+#[test]
+fn kule_claude_under_tmux() {
+    has_its_own_interface(&CLAUDE);
+}
+
+#[test]
+fn kule_codex_under_tmux() {
+    has_its_own_interface(&CODEX);
+}
+
+#[test]
+fn kule_gemini_under_tmux() {
+    has_its_own_interface(&GEMINI);
+}
+
+#[test]
+fn arguments_reach_the_agent_and_its_code_comes_back() {
+    let world = world(
+        "printf '#!/bin/sh\\necho \"$@\"; touch made.txt; exit 7' > ../bin/claude; chmod +x ../bin/claude",
+    );
+    let ran = world.run("kule claude --name t --model opus -c 'a b'");
+    assert_eq!(
+        (ran.code, &*ran.stdout),
+        (7, "--dangerously-skip-permissions --model opus -c a b\n")
+    );
+    assert_eq!(world.run("kule claude -c -- -c").stdout, "--dangerously-skip-permissions -c\n");
+    assert_eq!(world.effects("t"), ["pass created made.txt"]);
+    world.run("rm ../bin/claude; kule claude").failed(125, "claude.ai/install.sh");
+}
