@@ -91,7 +91,7 @@ fn doctor_tries_each_boundary_and_lists_what_a_project_would_miss() {
     let machine = world.json("doctor")["machine"].to_string();
     let backend = if world.uses_overlay() { "copies are overlays" } else { "copies are clones" };
     assert!(
-        machine.contains(backend) && machine.contains("claude-code is not installed"),
+        machine.contains(backend) && machine.contains("claude-code will be installed"),
         "{machine}"
     );
     world.sh("kule tools add ../lib; echo dummy-secret | kule secrets add GIT_TOKEN --host git.example.test --fetch-only; kule secrets reveal STRIPE_KEY");
