@@ -166,11 +166,22 @@ fn off_mark(format: Format) -> &'static str {
 /// Comments out each line that would override how a task reaches the network: a masked login, a
 /// proxy, a certificate file, a credential helper, or a rewrite of web addresses to ssh.
 pub(crate) fn switch_off(format: Format, text: &[u8]) -> Vec<u8> {
-    let mark = |line: &[u8]| if is_in_the_way(format, line) { off_mark(format) } else { "" };
-    text.lines_with_terminator()
-        .flat_map(|line| [mark(line).as_bytes(), line])
-        .collect::<Vec<_>>()
-        .concat()
+    let lines: Vec<&[u8]> = text.lines_with_terminator().collect();
+    let mut switched = Vec::with_capacity(text.len());
+    for table in lines.chunk_by(|_, next| !next.starts_with(b"[")) {
+        // One of TOML's list of tables, such as uv's indexes, is a mistake without its address.
+        let is_void = table[0].starts_with(b"[[")
+            && table
+                .iter()
+                .any(|line| line.trim_ascii().starts_with(b"url") && is_in_the_way(format, line));
+        for line in table {
+            if is_in_the_way(format, line) || (is_void && !line.trim_ascii().is_empty()) {
+                switched.extend(off_mark(format).bytes());
+            }
+            switched.extend(*line);
+        }
+    }
+    switched
 }
 
 /// npm drops comments when it saves its settings, and with them the lines that are switched off. In a file without

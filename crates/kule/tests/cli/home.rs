@@ -194,3 +194,15 @@ fn home_changes_keep_a_task_and_outlast_gc_but_caches_and_histories_do_not() {
     world.sh("kule exec -q -- sh -c 'echo new > ~/.inputrc'; kule gc");
     assert_eq!(world.sh("kule home diff | tail -2"), "-old\n+new\n");
 }
+
+#[test]
+fn an_index_whose_address_is_masked_is_left_out_whole() {
+    let world = task(
+        r#"mkdir -p ~/.config/uv; printf '[[index]]\nname = "%s"\nurl = "https://%s.example.test/"\n\n' a u:dummy-password@a b b > ~/.config/uv/uv.toml"#,
+    );
+    let read = r#"python3 -c 'import sys, tomllib; print(tomllib.load(sys.stdin.buffer))' < ~/.config/uv/uv.toml"#;
+    assert_eq!(
+        world.inside(read),
+        "{'index': [{'name': 'b', 'url': 'https://b.example.test/'}]}\n"
+    );
+}
