@@ -35,8 +35,11 @@ fn main() -> Result<()> {
         [flag, name, port] if flag == "--load" => {
             network::load::client(&name.to_string_lossy(), &port.to_string_lossy())
         }
+        [folder, dashes, script] if dashes == "--" => {
+            build(kule, folder.as_ref(), &script.to_string_lossy())
+        }
         [tree] => everything(kule, tree.as_ref()),
-        _ => Err(Error::other("usage: kule-bench GIT-WORK-TREE | --network")),
+        _ => Err(Error::other("usage: kule-bench GIT-WORK-TREE | --network | FOLDER -- SCRIPT")),
     }
 }
 
@@ -58,6 +61,24 @@ fn everything(kule: PathBuf, tree: &Path) -> Result<()> {
     timer.sh(FORGET_HOME)?;
     println!();
     network::table(&timer.kule, tempfile::tempdir_in(&timer.scratch)?.path())
+}
+
+/// A script of the user's, outside and in a task by turns, so that both meet the same noise.
+fn build(kule: PathBuf, folder: &Path, script: &str) -> Result<()> {
+    let tree = std::fs::canonicalize(folder)?;
+    let scratch = tempfile::tempdir_in(tree.parent().unwrap_or(&tree))?;
+    let timer = Timer { kule, tree, scratch: scratch.path().into() };
+    timer.sh(r#""$KULE" new"#)?;
+    let ways = [&["sh", "-ec", script][..], &["kule", "exec", "-c", "--", "sh", "-ec", script]];
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..5 {
+        for (argv, times) in ways.iter().zip(&mut times) {
+            times.push(timer.median(1, "sync", argv)?);
+            times.sort();
+        }
+    }
+    row(&format!("`{script}`"), times[1][2], ("outside", times[0][2]), 1.05);
+    timer.sh(&format!("{KEEPER_LEAVES}; {FORGET_HOME}")).map(drop)
 }
 
 fn row(operation: &str, time: Duration, (baseline, its_time): (&str, Duration), target: f64) {
