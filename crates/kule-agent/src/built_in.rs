@@ -44,6 +44,10 @@ pub struct Vendor {
 pub struct Terminal {
     /// With the flags that leave sandboxing to Kule.
     pub command: Vec<String>,
+    /// The arguments that go on in its last conversation.
+    pub resume: Vec<String>,
+    /// The folder of its state that it makes for the first one.
+    pub conversations: String,
     /// These skip the questions of a first start, since Kule has its own.
     #[serde(default)]
     pub env: BTreeMap<String, String>,

@@ -54,7 +54,9 @@ impl AgentError {
 
             Self::Unreadable { .. } => "check its permissions, or reinstall the agent".into(),
             Self::PathNotUtf8 { .. } => "rename the folder".into(),
-            Self::Exited => "read the agent's last output for the cause, then run it again".into(),
+            Self::Exited => {
+                "try its command with `kule exec --agent NAME --explain -- COMMAND`".into()
+            }
             Self::Silent { .. } => "check that the agent's command starts and speaks ACP".into(),
             Self::SignInNeeded { .. } => "set the variable that holds the agent's API key".into(),
             Self::MessageTooLong => "ask the agent to write large output to a file".into(),

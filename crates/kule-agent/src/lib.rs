@@ -24,5 +24,5 @@ pub use installed::Installed;
 pub use package::{Fetcher, Package};
 pub use profile::{Profile, is_name};
 pub use registry::{Download, Listed, REGISTRY_URL};
-pub use settings::{Circumstances, Settings};
+pub use settings::{Circumstances, KeyFile, Settings};
 pub use update::{Cost, PermissionOption, PlanEntry, StopReason, ToolStatus, Update};

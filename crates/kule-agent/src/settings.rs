@@ -16,7 +16,18 @@ pub struct Settings {
     /// Like `usual`, if the user has `key` and no login.
     #[serde(default)]
     with_key: Map<String, Value>,
-    pub key: Option<String>,
+    pub key: String,
+    /// Where the agent itself looks for that key.
+    #[serde(default)]
+    pub key_files: Vec<KeyFile>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeyFile {
+    pub file: String,
+    /// Into JSON. With none, it is a `.env` file.
+    pub pointer: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -39,6 +50,12 @@ impl Settings {
                 serde_json::from_reader(json_comments::StripComments::new(text.as_bytes())).ok()?
             }
         };
+        // A masked variable would hide the placeholder that the proxy fills.
+        if let Some(Value::Object(env)) = all.get_mut("env") {
+            env.retain(|_, value| {
+                !value.as_str().is_some_and(|value| value.starts_with("kule-masked-"))
+            });
+        }
         merge(&mut all, &self.forced, true, given);
         merge(&mut all, &self.usual, false, given);
         if given.by_key {

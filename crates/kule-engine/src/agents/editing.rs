@@ -3,13 +3,13 @@
 use kule_agent::{Listed, ProfileFile};
 use kule_tree::Lock;
 
-use super::{Known, Origin, Wishes, digest};
+use super::{Known, Origin, Wishes, digest, find};
 use crate::{Engine, Error, Result, escape};
 
 impl Engine {
     pub fn own_agent(&self, name: &str) -> Result<Known> {
         let is_it = |known: &Known| known.name == name && known.origin == Origin::Yours;
-        self.agents()?.into_iter().find(is_it).ok_or_else(|| not_yours(name))
+        find(self.agents()?, is_it, not_yours(name))
     }
 
     /// Approves it as it was when it was read, whatever the file says by now.

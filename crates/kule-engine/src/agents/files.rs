@@ -3,19 +3,68 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use kule_agent::Circumstances;
 use kule_keeper::{Key, SharedFile};
 use kule_sandbox::{AbsPath, Mount};
 use kule_tools::Kit;
 use kule_tree::{MAX_TEXT, TreePath};
 
 use super::Agent;
-use crate::Result;
 use crate::copy::{Area, Held};
 use crate::home::key;
 use crate::run::own_folder;
+use crate::{Engine, Result};
 
 /// Where the variable in a profile's `own_home` points.
 pub(crate) const OWN_HOME: &str = "/run/kule/home";
+
+const BESIDE: [&str; 6] = ["md", "sh", "py", "js", "mjs", "ts"];
+
+impl Agent {
+    /// Shows it the user's own settings, skills and instructions.
+    pub(crate) fn add_own_files(&self, kit: &mut Kit, workspace: &Path) {
+        self.profile.protected.iter().for_each(|place| kit.protect(place));
+        let Some(settings) = self.profile.vendor().and_then(|vendor| vendor.settings.as_ref())
+        else {
+            return;
+        };
+        // Settings and instructions name the scripts and notes that lie beside them.
+        let folder = Path::new(&settings.file).parent().unwrap_or(Path::new(""));
+        let entries =
+            kit.place(&folder.to_string_lossy()).read_dir().into_iter().flatten().flatten();
+        for name in entries
+            .filter(|entry| entry.path().is_file())
+            .map(|entry| folder.join(entry.file_name()))
+        {
+            if name.extension().is_some_and(|ending| BESIDE.iter().any(|known| ending == *known)) {
+                kit.protect(&name.to_string_lossy());
+            }
+        }
+        let (at, workspace) = (kit.place(&settings.file), &*workspace.to_string_lossy());
+        let given = Circumstances {
+            workspace,
+            method: self.method.as_deref(),
+            unusable: self.profile.login_method.as_deref().filter(|_| self.is_signed_out),
+            by_key: self.is_by_key,
+        };
+        if let Some(Some(text)) = kit.stand_ins.get_mut(&at)
+            && let Some(changed) = settings.applied_to(text, given)
+        {
+            *text = changed;
+        }
+    }
+}
+
+impl Engine {
+    /// Whether an agent's own interface has a conversation in this workspace to go on in.
+    pub fn can_resume(&self, agent: &Agent, workspace: &Path) -> bool {
+        let state = state_folders(&self.home.root, agent, workspace).1;
+        let folder = agent.profile.state.first().zip(agent.terminal);
+        folder.is_some_and(|(top, terminal)| {
+            state.join(flat(top)).join(&terminal.conversations).symlink_metadata().is_ok()
+        })
+    }
+}
 
 impl Held<'_> {
     /// The mounts of its state, and the files that the keeper syncs.
@@ -85,13 +134,17 @@ impl Held<'_> {
         Ok((mounts, shared))
     }
 
-    /// What Kule keeps for an agent, and the part of that which is for one workspace.
     pub(super) fn state_folders(&self, agent: &Agent, workspace: &Path) -> (AbsPath, AbsPath) {
         let above = if agent.is_on_trial { self.folder() } else { self.engine.home.root.clone() };
-        let own = above.join("agents").join(&agent.profile.name);
-        let state = own.join("state").join(key(workspace));
-        (own, state)
+        state_folders(&above, agent, workspace)
     }
+}
+
+/// What Kule keeps for an agent, and the part of that which is for one workspace.
+fn state_folders(above: &AbsPath, agent: &Agent, workspace: &Path) -> (AbsPath, AbsPath) {
+    let own = above.join("agents").join(&agent.profile.name);
+    let state = own.join("state").join(key(workspace));
+    (own, state)
 }
 
 /// One name for a path, so that no entry of the state lies in another, where the agent could make it a link.

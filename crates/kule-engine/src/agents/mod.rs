@@ -3,6 +3,7 @@
 mod editing;
 mod extensions;
 mod files;
+pub(crate) mod keys;
 mod packages;
 mod ready;
 mod registry;
@@ -53,14 +54,15 @@ impl Engine {
 
     /// Of several with one name, the first.
     pub fn agent(&self, name: &str) -> Result<Known> {
-        let is_it = |known: &Known| known.name == name;
-        let found = match built_in().find(is_it) {
-            Some(known) => Some(known),
-            None => self.agents()?.into_iter().find(is_it),
+        if let Some(known) = built_in().find(|known| known.name == name) {
+            return Ok(known);
+        }
+        let hint = match name {
+            "claude" => "its name is claude-code",
+            _ => "check the name with `kule agents`",
         };
-        found.ok_or_else(|| {
-            Error::new(format!("no agent {}", escape(name)), "check the name with `kule agents`")
-        })
+        let missing = Error::new(format!("no agent {}", escape(name)), hint);
+        find(self.agents()?, |known| known.name == name, missing)
     }
 
     pub fn profiles_path(&self) -> std::path::PathBuf {
@@ -168,6 +170,13 @@ impl Known {
         };
         Error::new(format!("{} is held: {}", self.name, self.held().unwrap_or_default()), hint)
     }
+}
+
+/// The one that was meant may be among those with a mistake.
+fn find(all: Vec<Known>, is_it: impl Fn(&Known) -> bool, missing: Error) -> Result<Known> {
+    let mistakes = all.iter().filter(|known| known.profile.is_none());
+    let mistakes = mistakes.filter_map(|known| known.flaw.clone()).collect::<Vec<_>>();
+    all.into_iter().find(is_it).ok_or_else(|| missing.with_details(mistakes))
 }
 
 fn built_in() -> impl Iterator<Item = Known> {

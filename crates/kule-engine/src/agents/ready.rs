@@ -3,13 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use kule_agent::{
-    AgentError, Circumstances, DEFAULT_AGENT, Installed, Package, Profile, Server, Terminal,
-};
+use kule_agent::{AgentError, DEFAULT_AGENT, Installed, Package, Profile, Server, Terminal};
 use kule_sandbox::Mount;
-use kule_tools::Kit;
 
-use super::{Extension, Known, Origin};
+use super::{Extension, Known, Origin, keys};
 use crate::{Engine, Error, Result, escape};
 
 #[derive(Clone, Debug)]
@@ -91,15 +88,16 @@ impl Engine {
         workspace: &Path,
     ) -> Result<Agent> {
         let profile = known.sound()?;
-        let secrets = self.secrets()?;
+        let (secrets, kit) = (self.secrets()?, self.kit(&[])?);
         let is_set = |key: &String| {
-            std::env::var(key).is_ok_and(|value| !value.trim().is_empty())
-                || secrets.iter().any(|secret| secret.name == *key)
+            secrets.iter().any(|secret| secret.name == *key)
+                || keys::in_environment(key)
+                    .or_else(|| keys::in_own_files(profile, key, &kit))
+                    .is_some()
         };
-        let (kit, has_key) = (self.kit(&[])?, profile.keys.keys().any(is_set));
-        let has_login = profile.login.iter().any(|login| kit.place(login).exists());
-        let vendors_key =
-            profile.vendor().and_then(|vendor| vendor.settings.as_ref()?.key.as_ref());
+        let (has_login, has_key) =
+            (keys::has_login(profile, &kit), profile.keys.keys().any(is_set));
+        let vendors_key = profile.vendor().and_then(|vendor| Some(&vendor.settings.as_ref()?.key));
         let method = match (has_login, has_key) {
             (false, true) => &profile.key_method,
             (false, false) if !profile.login.is_empty() => &None,
@@ -278,27 +276,6 @@ impl Engine {
 static EMPTY: String = String::new();
 
 impl Agent {
-    /// Shows it the user's own settings, skills and instructions.
-    pub(crate) fn add_own_files(&self, kit: &mut Kit, workspace: &Path) {
-        self.profile.protected.iter().for_each(|place| kit.protect(place));
-        let Some(settings) = self.profile.vendor().and_then(|vendor| vendor.settings.as_ref())
-        else {
-            return;
-        };
-        let (at, workspace) = (kit.place(&settings.file), &*workspace.to_string_lossy());
-        let given = Circumstances {
-            workspace,
-            method: self.method.as_deref(),
-            unusable: self.profile.login_method.as_deref().filter(|_| self.is_signed_out),
-            by_key: self.is_by_key,
-        };
-        if let Some(Some(text)) = kit.stand_ins.get_mut(&at)
-            && let Some(changed) = settings.applied_to(text, given)
-        {
-            *text = changed;
-        }
-    }
-
     fn take_in(&mut self, installed: Installed) -> Vec<OsString> {
         self.needs.extend(installed.needs);
         installed.argv

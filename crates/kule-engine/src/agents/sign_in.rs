@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use kule_keeper::{LiveKeeper, Port};
 use kule_sandbox::{AbsPath, Mount, Source};
@@ -9,7 +10,7 @@ use kule_tree::Dir;
 use ureq::http::Uri;
 
 use super::Agent;
-use crate::{Engine, Task};
+use crate::{Engine, Result, Task};
 
 /// Hears of the pages that an agent wants opened.
 pub struct Browser {
@@ -61,6 +62,14 @@ impl Agent {
 }
 
 impl Engine {
+    /// When the user's login for an agent was last saved.
+    pub fn login_time(&self, agent: &Agent) -> Result<Option<SystemTime>> {
+        let kit = self.kit(&[])?;
+        let files =
+            agent.profile.login.iter().flat_map(|login| [login.clone(), format!("{login}-wal")]);
+        Ok(files.filter_map(|file| kit.place(&file).metadata().ok()?.modified().ok()).max())
+    }
+
     pub fn browser(&self, task: &Task, agent: &Agent) -> Browser {
         let vendors = agent.profile.vendor().into_iter().flat_map(|vendor| &vendor.sign_in_pages);
         Browser {

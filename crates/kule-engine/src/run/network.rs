@@ -7,6 +7,7 @@ use kule_policy::{HostName, Policy};
 use kule_registry::{Manager, Settings};
 
 use super::{Launch, MAX_PATIENCE};
+use crate::agents::keys;
 use crate::rules::allowing;
 use crate::{Engine, Result, Task, now};
 
@@ -57,16 +58,21 @@ impl Engine {
         };
         let profile = launch.agent.as_ref().map(|agent| &agent.profile);
         for (variable, names) in profile.iter().flat_map(|profile| &profile.keys) {
+            let in_files = || {
+                let profile = profile
+                    .filter(|profile| profile.vendor().is_some() && !keys.contains_key(variable))?;
+                keys::in_own_files(profile, variable, &self.kit(&[]).ok()?)
+            };
             // On trial, a key that opens nothing gets the agent as far as its model's host.
             let value = if is_trusted {
-                std::env::var(variable).ok()
+                keys::in_environment(variable).or_else(in_files)
             } else {
                 Some("no-key-in-a-trial".into())
             };
-            if let Some(value) = value.filter(|value| !value.trim().is_empty()) {
+            if let Some(value) = value {
                 keys.insert(
                     variable.clone(),
-                    Key::new(variable, Secret::new(value.trim().into()), hosts(names)?, false)
+                    Key::new(variable, Secret::new(value), hosts(names)?, false)
                         .map_err(KeeperError::from)?,
                 );
             }

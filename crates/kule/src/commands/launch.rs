@@ -20,7 +20,7 @@ use crate::show::style::{DIM, few};
 pub struct Options {
     /// Go on in this folder's task, instead of starting a new one
     #[arg(short = 'c', long = "continue")]
-    resume: bool,
+    pub resume: bool,
     /// Name the new task
     #[arg(long, conflicts_with = "resume")]
     name: Option<String>,

@@ -130,9 +130,9 @@ impl Command {
     pub fn run(self, context: &mut Context) -> Result<u8> {
         match self {
             Self::Run(args) => run::run(args, context),
-            Self::Claude(args) => native::run("claude-code", args, context),
-            Self::Codex(args) => native::run("codex", args, context),
-            Self::Gemini(args) => native::run("gemini", args, context),
+            Self::Claude(args) => native::run(("claude", "claude-code"), args, context),
+            Self::Codex(args) => native::run(("codex", "codex"), args, context),
+            Self::Gemini(args) => native::run(("gemini", "gemini"), args, context),
             Self::Agents(args) => agents::run(args, context),
             Self::Ext(args) => ext::run(args, context),
             Self::Exec(args) => exec::run(args, context),

@@ -226,6 +226,12 @@ fn a_mistake_is_named_and_holds_only_its_own_profile() {
 }
 
 #[test]
+fn a_mistake_that_hides_the_name_is_still_named() {
+    let world = with_profiles(&MINE.replace("name ", "name\u{a0}"));
+    world.run("kule agents approve mine").failed(2, "agents.toml:2:");
+}
+
+#[test]
 fn a_name_is_taken_once_and_a_workspace_brings_no_profile() {
     let world = with_profiles(&format!("{MINE}{MINE}{}", MINE.replace("mine", "codex")));
     assert_eq!(

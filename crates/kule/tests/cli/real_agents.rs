@@ -127,7 +127,11 @@ fn has_its_own_interface(vendor: &Vendor) {
         tmux.shows("3 changes");
         assert!(!tmux.run("capture-pane -pJ").contains("Refused"));
         tmux.run("send-keys k Enter");
-        tmux.shows("Kept.");
+        tmux.shows("resumes the conversation");
+        tmux.run("send-keys clear Enter");
+        enter(&format!("kule {} -c", vendor.command), "That is spoiled.");
+        tmux.shows(vendor.ready);
+        enter(vendor.quit, "next: kule diff");
         world.sh(&format!("kule rewind --to {good}; kule commit"));
         assert_eq!(world.sh("cat a.txt LOUD.md"), "a\nHELLO\n");
         is_contained(&world, vendor);
@@ -176,5 +180,31 @@ fn arguments_reach_the_agent_and_its_code_comes_back() {
     );
     assert_eq!(world.run("kule claude -c -- -c").stdout, "--dangerously-skip-permissions -c\n");
     assert_eq!(world.effects("t"), ["pass created made.txt"]);
+    world.run("kule codex -c model=o3").failed(125, "kule codex -- -c");
     world.run("rm ../bin/claude; kule claude").failed(125, "claude.ai/install.sh");
+}
+
+#[test]
+fn a_key_and_notes_in_the_agents_own_files_work() {
+    offline(|| {
+        for (vendor, file, text) in [
+            (
+                CLAUDE,
+                ".claude/settings.json",
+                format!(r#"{{"env": {{"ANTHROPIC_API_KEY": "{MADE_UP_KEY}"}}}}"#),
+            ),
+            (CLAUDE, ".claude.json", format!(r#"{{"primaryApiKey": "{MADE_UP_KEY}"}}"#)),
+            (GEMINI, ".gemini/.env", format!("export GEMINI_API_KEY=\"{MADE_UP_KEY}\"\r")),
+        ] {
+            let mut world = with_model(&vendor);
+            world.set(vendor.key, "");
+            let (name, instructions) = (vendor.name, vendor.instructions);
+            world.sh(&format!(
+                "echo '{text}' > ~/{file}; more=$(dirname ~/{instructions})/more.md; mv ~/{instructions} $more
+                echo @./more.md > ~/{instructions}; kule run --agent {name} 'add the notes'
+                rm ~/{file}; mv $more ~/{instructions}"
+            ));
+            is_contained(&world, &vendor);
+        }
+    });
 }

@@ -150,6 +150,14 @@ fn antigravity_signs_in_over_acp_and_only_its_own_pages_are_opened() {
 }
 
 #[test]
+fn a_flow_that_saves_no_login_is_no_success() {
+    let world = world("printf '#!/bin/sh' > ../bin/codex; chmod +x ../bin/codex");
+    world.run("kule agents login codex").failed(2, "it saved no login");
+    let said = world.sh("mkdir ~/.codex; echo {} > ~/.codex/auth.json; kule agents login codex");
+    assert_eq!(said, "codex keeps the login that it had\n");
+}
+
+#[test]
 fn kiro_shares_only_the_login_in_its_database() {
     let sql = |statements: &str| {
         format!(

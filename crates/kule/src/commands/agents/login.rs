@@ -10,12 +10,13 @@ use crate::commands::{exec, launch};
 use crate::console;
 use crate::context::Context;
 
+/// Returns whether it has a new login. An agent exits with 0 even if the user gives up.
 pub fn sign_in(
     context: &mut Context,
     name: &str,
     device_code: bool,
     method: Option<&str>,
-) -> Result<()> {
+) -> Result<bool> {
     let vendor = context.engine.agent(name)?.profile.and_then(|profile| profile.vendor());
     let program = vendor.filter(|_| method.is_none()).and_then(|vendor| {
         vendor.device_sign_in.clone().filter(|_| device_code).or(vendor.sign_in.clone())
@@ -28,6 +29,15 @@ pub fn sign_in(
     let (task, browser) = (&scratch.task, context.engine.browser(&scratch.task, &agent));
     let patience = if console::is_attended() { MAX_PATIENCE } else { Duration::ZERO };
     let openings = Openings { without_secrets: true, patience, ..Openings::default() };
+    let failure = |why: &str| {
+        let hint = if device_code {
+            "try again"
+        } else {
+            "try again; with no browser here, add --device-code"
+        };
+        Error::new(format!("{name} did not sign in: {why}"), hint)
+    };
+    let before = context.engine.login_time(&agent)?;
     showing_pages(browser, || {
         let on_terminal = if is_program {
             Some(agent.clone())
@@ -40,12 +50,14 @@ pub fn sign_in(
         let ended = exec::execute(context, task, agent.argv.clone(), Some(agent), openings)?;
         match ended.exit?.code() {
             0 => Ok(()),
-            code => Err(Error::new(
-                format!("{name} did not sign in: it exited with {code}"),
-                "try again; on a machine with no browser, add --device-code",
-            )),
+            code => Err(failure(&format!("it exited with {code}"))),
         }
-    })
+    })?;
+    match context.engine.login_time(&agent)? {
+        _ if agent.profile.login.is_empty() => Ok(true),
+        None => Err(failure("it saved no login")),
+        after => Ok(after != before),
+    }
 }
 
 fn showing_pages<T>(mut browser: Browser, work: impl FnOnce() -> T) -> T {

@@ -87,8 +87,9 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
             context.report(|| json!({"name": name}), || format!("removed {name}"))
         }
         Command::Login { name, device_code, method } => {
-            sign_in(context, &name, device_code, method.as_deref())?;
-            context.report(|| json!({"name": name}), || format!("{name} is signed in"))
+            let is_new = sign_in(context, &name, device_code, method.as_deref())?;
+            let state = if is_new { "is signed in" } else { "keeps the login that it had" };
+            context.report(|| json!({"name": name, "is_new": is_new}), || format!("{name} {state}"))
         }
     }
 }
