@@ -1,13 +1,11 @@
 //! The agents that Kule knows, and what only their vendors can tell.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::{AgentError, Installed, Package, Profile, Settings};
+use crate::{AgentError, Package, Profile, Settings};
 
 /// The agent that runs when none is named.
 pub const DEFAULT_AGENT: &str = "claude-code";
@@ -88,13 +86,6 @@ impl Profile {
             }
             _ => self.command.clone(),
         }
-    }
-
-    /// Finds the agent that the user installed, given the value of their `PATH`.
-    pub fn locate(&self, path_var: &OsStr) -> Result<Installed, AgentError> {
-        let folders: Vec<PathBuf> = std::env::split_paths(path_var).collect();
-        let installed = Installed::find(&self.name, &self.installed_command(), &folders)?;
-        self.check_version(installed.version.as_deref()).map(|()| installed)
     }
 
     /// One that gives no version, or a strange one, gets its try.

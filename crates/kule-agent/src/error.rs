@@ -34,6 +34,8 @@ pub enum AgentError {
     UnsupportedVersion { version: u64 },
     #[error("the agent refused the mode `{mode}`: {message}")]
     ModeRefused { mode: String, message: String },
+    #[error("the agent offers no {what} `{typed}`")]
+    NotOffered { what: &'static str, typed: String, offered: Vec<String> },
     #[error("the agent's answer to `{method}` is not valid ACP: {message}")]
     Malformed { method: &'static str, message: String },
     #[error("the agent reported an error: {message}")]
@@ -67,6 +69,10 @@ impl AgentError {
             Self::ModeRefused { .. } => {
                 "update the agent, and check that its settings allow this mode".into()
             }
+            Self::NotOffered { what, offered, .. } if offered.is_empty() => {
+                format!("leave --{what} out")
+            }
+            Self::NotOffered { offered, .. } => format!("choose one of {}", offered.join(", ")),
             Self::Remote { .. } => "fix what the agent reports, then run it again".into(),
             Self::Cancelled => "run it again when you are ready".into(),
         }

@@ -15,7 +15,7 @@ mod registry;
 mod settings;
 mod update;
 
-pub use acp::{Canceller, Client, MESSAGE_LIMIT, Opening, Session, SignInMethod, Timeouts};
+pub use acp::{Choices, Client, MESSAGE_LIMIT, Opening, Remote, Session, SignInMethod, Timeouts};
 pub use built_in::{DEFAULT_AGENT, Terminal, Vendor};
 pub use error::AgentError;
 pub use extension::{MANIFEST, Manifest, Server};
@@ -25,4 +25,4 @@ pub use package::{Fetcher, Package};
 pub use profile::{Profile, is_name};
 pub use registry::{Download, Listed, REGISTRY_URL};
 pub use settings::{Circumstances, KeyFile, Settings};
-pub use update::{Cost, PermissionOption, PlanEntry, StopReason, ToolStatus, Update};
+pub use update::{Cost, Permission, PermissionOption, PlanEntry, StopReason, ToolStatus, Update};

@@ -10,21 +10,48 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Update {
     /// A piece of the answer.
-    Text { text: String },
+    Text {
+        text: String,
+    },
     /// A piece of the reasoning.
-    Thought { text: String },
+    Thought {
+        text: String,
+    },
     /// `kind` is `read`, `edit`, `execute`, `other` and so on.
-    ToolCall { id: String, title: String, kind: String, status: ToolStatus },
+    ToolCall {
+        id: String,
+        title: String,
+        kind: String,
+        status: ToolStatus,
+    },
     /// What changed about an earlier call. The full title often comes only here.
-    ToolUpdate { id: String, title: Option<String>, status: Option<ToolStatus> },
+    ToolUpdate {
+        id: String,
+        title: Option<String>,
+        status: Option<ToolStatus>,
+    },
     /// The whole plan, which replaces any earlier one.
-    Plan { entries: Vec<PlanEntry> },
+    Plan {
+        entries: Vec<PlanEntry>,
+    },
     /// Tokens in the context, the context's size, and the session's cost so far.
-    Usage { used: u64, size: u64, cost: Option<Cost> },
-    /// The agent asked for a permission, and nobody was there to answer.
-    PermissionCancelled { id: String, title: String, options: Vec<PermissionOption> },
+    Usage {
+        used: u64,
+        size: u64,
+        cost: Option<Cost>,
+    },
+    /// It waits for [`Remote::answer`](crate::Remote::answer).
+    PermissionAsked(Permission),
+    PermissionAnswered {
+        request: u64,
+        option: String,
+    },
+    /// Nobody was there to answer, or the turn ended first.
+    PermissionCancelled(Permission),
     /// Any other update, as it came. A very large one is kept as a string of its JSON.
-    Other { raw: serde_json::Value },
+    Other {
+        raw: serde_json::Value,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +77,16 @@ pub struct PlanEntry {
 pub struct Cost {
     pub amount: f64,
     pub currency: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Permission {
+    /// Its number in this run.
+    pub request: u64,
+    /// Of the tool call.
+    pub id: String,
+    pub title: String,
+    pub options: Vec<PermissionOption>,
 }
 
 /// One answer that the agent offered. A `kind` can repeat, so only `id` identifies it.

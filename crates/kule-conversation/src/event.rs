@@ -1,7 +1,8 @@
 //! What a conversation is made of.
 
 use kule_agent::{StopReason, Update};
-use serde::Serialize;
+use kule_engine::{Engine, Result, Task};
+use serde::{Deserialize, Serialize};
 
 /// Its strings may come from the agent: escape them before showing them.
 #[derive(Clone, Debug, Serialize)]
@@ -11,6 +12,9 @@ pub enum Event {
         agent: String,
         text: String,
     },
+    Opened(Opened),
+    /// The agent could not load the task's earlier session, and does not know what was said.
+    Forgotten,
     /// A tool call really changed these paths, and the copy was saved.
     Step {
         step: u32,
@@ -25,6 +29,20 @@ pub enum Event {
     },
     #[serde(untagged)]
     Agent(Update),
+}
+
+/// The agent's own name for the conversation, by which it can load that again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Opened {
+    pub agent: String,
+    pub session: String,
+}
+
+impl Opened {
+    /// That of a task's conversation, if it has one.
+    pub fn of(engine: &Engine, task: &Task) -> Result<Option<Self>> {
+        engine.last_event(task, "opened")
+    }
 }
 
 /// An event with its place in the task's conversation.

@@ -7,8 +7,8 @@ mod stderr;
 mod trial;
 mod turn;
 
-pub use event::{Event, Numbered};
-pub use kule_agent::{Canceller, StopReason, ToolStatus, Update};
+pub use event::{Event, Numbered, Opened};
+pub use kule_agent::{Choices, Permission, Remote, StopReason, ToolStatus, Update};
 pub use sign_in::sign_in;
 pub use trial::{Trial, try_agent};
 pub use turn::{Conversation, Ending};

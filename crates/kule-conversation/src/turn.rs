@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use kule_agent::{AgentError, Canceller, Client, Opening, StopReason, ToolStatus, Update};
+use kule_agent::{AgentError, Choices, Client, Opening, Remote, StopReason, ToolStatus, Update};
 use kule_engine::{Agent, Engine, Error, Openings, Ran, Result, Task, path_text};
 
 use crate::process::Process;
-use crate::{Event, Numbered};
+use crate::{Event, Numbered, Opened};
 
 /// An agent that has started, and waits for a prompt.
 pub struct Conversation<'a> {
     process: Process<'a>,
     cwd: PathBuf,
     client: Client,
+    resume: Option<String>,
 }
 
 pub struct Ending {
@@ -31,27 +32,46 @@ impl<'a> Conversation<'a> {
         openings: Openings,
         open_files: Option<u64>,
     ) -> Result<Self> {
+        let earlier = Opened::of(engine, task)?.filter(|opened| opened.agent == agent.profile.name);
         let (process, client) =
             Process::start(engine, task, agent, cwd.clone(), openings, open_files)?;
-        Ok(Self { process, cwd, client })
+        Ok(Self { process, cwd, client, resume: earlier.map(|opened| opened.session) })
     }
 
-    pub fn canceller(&self) -> Canceller {
-        self.client.canceller()
+    /// Whether someone is there to answer requests for permission, through [`Self::remote`].
+    pub fn asking(self, asks: bool) -> Self {
+        Self { client: self.client.asking(asks), ..self }
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.client.remote()
     }
 
     /// Runs one turn, and then ends the agent with all that it started.
-    pub fn only_turn(self, prompt: &str, on: &mut dyn FnMut(&Numbered)) -> Ending {
-        let Self { process, cwd, mut client } = self;
+    pub fn only_turn(
+        self,
+        prompt: &str,
+        choices: &Choices,
+        on: &mut dyn FnMut(&Numbered),
+    ) -> Ending {
+        let Self { process, cwd, mut client, resume } = self;
         let (engine, task, Agent { profile, method, servers, .. }) =
             (process.engine, process.task, &process.agent);
         let mut scribe = Scribe { engine, task, titles: HashMap::new(), trouble: None, on };
         scribe.tell(Event::Prompt { agent: profile.name.clone(), text: prompt.into() });
-        let hear = &mut |update| scribe.hear(update);
-        let stopped = client
-            .open(Opening { cwd: &cwd, profile, method: method.as_deref(), servers }, hear)
-            .and_then(|session| client.prompt(&session, prompt, hear));
-        client.close(hear);
+        let (method, resume) = (method.as_deref(), resume.as_deref());
+        let opening = Opening { cwd: &cwd, profile, method, servers, resume, choices };
+        let stopped = client.open(opening, &mut |update| scribe.hear(update)).and_then(|session| {
+            if resume.is_some() && !session.is_resumed {
+                scribe.tell(Event::Forgotten);
+            }
+            scribe.tell(Event::Opened(Opened {
+                agent: profile.name.clone(),
+                session: session.id.clone(),
+            }));
+            client.prompt(&session, prompt, &mut |update| scribe.hear(update))
+        });
+        client.close(&mut |update| scribe.hear(update));
 
         let (outcome, ran) = process.end(match stopped {
             Err(AgentError::Cancelled) => Ok(StopReason::Cancelled),

@@ -33,4 +33,17 @@ impl Engine {
     pub fn record_event(&self, task: &Task, event: &impl Serialize) -> Result<u32> {
         self.store.add_event(&task.id, event)
     }
+
+    /// The newest event of this `type` in a task's conversation.
+    pub fn last_event<T: serde::de::DeserializeOwned>(
+        &self,
+        task: &Task,
+        kind: &str,
+    ) -> Result<Option<T>> {
+        let json = self.store.last_event(&task.id, kind)?;
+        Ok(json
+            .map(|json| serde_json::from_str(&json))
+            .transpose()
+            .map_err(std::io::Error::from)?)
+    }
 }

@@ -9,8 +9,6 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kule_engine::{Engine, Lasting, Notice, Question, Result};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::termios::{QueueSelector, tcflush};
 use serde_json::json;
 
 use crate::console;
@@ -39,8 +37,6 @@ struct Asker {
 }
 
 const TICK: Duration = Duration::from_millis(100);
-/// Keys that come sooner were meant for the command.
-const GRACE: Duration = Duration::from_millis(400);
 
 /// Returns where the run should send its notices.
 pub fn start(context: &Context, task: &str) -> Result<(Sender<Notice>, Arc<Stage>)> {
@@ -134,11 +130,12 @@ impl Asker {
                 "kule: {headline}; it waits for `kule answer {id} allow` or `deny`"
             ));
         } else {
+            let _floor = console::FLOOR.lock();
             // The command may have left any colour in force.
             console::tell(format!(
                 "\x1b[0m\n{YELLOW}kule:{YELLOW:#} {BOLD}{headline}{BOLD:#} (question {id})"
             ));
-            std::thread::sleep(GRACE);
+            std::thread::sleep(console::GRACE);
             if let Some((allow, lasting)) = self.prompt(question)
                 && let Err(error) =
                     (self.open_engine)().and_then(|mut engine| engine.answer(id, allow, lasting))
@@ -152,11 +149,8 @@ impl Asker {
     /// `None` if the user puts it off, or it is settled some other way.
     fn prompt(&mut self, question: &Question) -> Option<(bool, Lasting)> {
         loop {
-            let _ = tcflush(io::stdin(), QueueSelector::IFlush);
-            console::prompt(
-                "Allow it? [y]es for this task, [o]nce, [a]lways in this folder, [n]o, or Enter for later:",
-            );
-            return match self.read_line(question)?.trim().to_lowercase().as_str() {
+            let choices = "Allow it? [y]es for this task, [o]nce, [a]lways in this folder, [n]o, or Enter for later:";
+            return match console::ask_while(choices, || self.stands(question))?.as_str() {
                 "y" | "yes" => Some((true, Lasting::Task)),
                 "o" | "once" => Some((true, Lasting::Once)),
                 "a" | "always" => Some((true, Lasting::Remembered)),
@@ -173,25 +167,14 @@ impl Asker {
         }
     }
 
-    fn read_line(&mut self, question: &Question) -> Option<String> {
-        let (stdin, tick, mut line) = (io::stdin(), Timespec::try_from(TICK).ok()?, [0; 256]);
+    fn stands(&mut self, question: &Question) -> bool {
         loop {
             match self.notices.try_recv() {
                 Ok(notice) => self.hear(notice),
-                Err(TryRecvError::Empty)
-                    if !self.stage.is_over.load(SeqCst) && self.unasked.contains(question) =>
-                {
-                    if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick))
-                        .is_ok_and(|ready| ready > 0)
-                    {
-                        let length = rustix::io::read(&stdin, &mut line).ok()?;
-                        return Some(String::from_utf8_lossy(&line[..length]).into());
-                    }
+                Err(TryRecvError::Empty) => {
+                    return !self.stage.is_over.load(SeqCst) && self.unasked.contains(question);
                 }
-                Err(_) => {
-                    console::tell("(it waits no longer)");
-                    return None;
-                }
+                Err(TryRecvError::Disconnected) => return false,
             }
         }
     }

@@ -8,11 +8,18 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use kule_engine::{Error, Front, Progress, Result, TreePath, escape};
 use parking_lot::Mutex;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::termios::{QueueSelector, tcflush};
 
 use crate::show::style::{DIM, RED, size};
 
 static PROGRESS: LazyLock<Progress> = LazyLock::new(Progress::default);
 static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
+
+/// Held by whichever thread is putting a question during a run.
+pub static FLOOR: Mutex<()> = Mutex::new(());
+/// Keys that come sooner after a question were meant for something else.
+pub const GRACE: Duration = Duration::from_millis(400);
 
 const MAX_DETAILS: usize = 40;
 
@@ -69,7 +76,7 @@ pub fn is_attended() -> bool {
 pub fn ask(question: &str) -> Option<String> {
     aside(|| {
         // What was typed before the question showed is no answer to it.
-        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        let _ = tcflush(io::stdin(), QueueSelector::IFlush);
         prompt(question);
         let answer = io::stdin().lock().lines().next().and_then(io::Result::ok);
         if answer.is_none() || !io::stdin().is_terminal() {
@@ -79,8 +86,25 @@ pub fn ask(question: &str) -> Option<String> {
     })
 }
 
+/// Like [`ask`], but gives up once the question no longer stands.
+pub fn ask_while(question: &str, mut stands: impl FnMut() -> bool) -> Option<String> {
+    let (stdin, tick, mut line) =
+        (io::stdin(), Timespec { tv_sec: 0, tv_nsec: 50_000_000 }, [0; 256]);
+    let _ = tcflush(&stdin, QueueSelector::IFlush);
+    prompt(question);
+    while stands() {
+        if poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick)).is_ok_and(|ready| ready > 0)
+        {
+            let length = rustix::io::read(&stdin, &mut line).ok().filter(|&length| length > 0)?;
+            return Some(String::from_utf8_lossy(&line[..length]).trim().to_lowercase());
+        }
+    }
+    tell("(it waits no longer)");
+    None
+}
+
 /// Writes a question, and leaves the cursor after it.
-pub fn prompt(question: &str) {
+fn prompt(question: &str) {
     let _ = write!(anstream::stderr(), "{question} ");
 }
 

@@ -4,6 +4,7 @@ mod asker;
 mod commands;
 mod console;
 mod context;
+mod permits;
 mod relay;
 mod show;
 mod stepper;

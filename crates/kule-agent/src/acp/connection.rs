@@ -1,5 +1,6 @@
 //! JSON-RPC with an agent: sends calls, and serves what comes in while one is open.
 
+use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::time::Instant;
 
@@ -9,16 +10,23 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::message::Message;
-use super::pipes::{Canceller, Inbox, Outbox, Received};
+use super::pipes::{Inbox, Outbox, Received, Remote};
 use super::updates;
-use crate::{AgentError, Update};
+use crate::{AgentError, Permission, Update};
 
 const METHOD_NOT_FOUND: i64 = -32601;
+const MAX_OPEN: usize = 64;
 
 pub struct Connection {
     inbox: Inbox,
-    outbox: Outbox,
+    /// `None` once it is closed.
+    outbox: Option<Outbox>,
     calls: u64,
+    /// Someone is there to answer requests for permission.
+    pub asks: bool,
+    requests: u64,
+    /// Those that wait, each with the agent's own id for it.
+    open: BTreeMap<u64, (Box<RawValue>, Permission)>,
 }
 
 /// A request of ours that awaits its answer.
@@ -36,23 +44,29 @@ pub enum Wake<T> {
 
 impl Connection {
     pub fn new(from: impl Read + Send + 'static, to: impl Write + Send + 'static) -> Self {
-        Connection { inbox: Inbox::new(from), outbox: Outbox::new(to), calls: 0 }
+        Connection {
+            inbox: Inbox::new(from),
+            outbox: Some(Outbox::new(to)),
+            calls: 0,
+            asks: false,
+            requests: 0,
+            open: BTreeMap::new(),
+        }
     }
 
-    pub fn canceller(&self) -> &Canceller {
-        &self.inbox.canceller
+    pub fn remote(&self) -> &Remote {
+        &self.inbox.remote
     }
 
     pub fn call(&mut self, method: &'static str, params: Value) -> Result<Call, AgentError> {
         self.calls += 1;
         let id = self.calls;
-        self.outbox
-            .send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))?;
+        self.send(json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}))?;
         Ok(Call { id, method })
     }
 
     pub fn notify(&self, method: &str, params: Value) -> Result<(), AgentError> {
-        self.outbox.send(json!({"jsonrpc": "2.0", "method": method, "params": params}))
+        self.send(json!({"jsonrpc": "2.0", "method": method, "params": params}))
     }
 
     pub fn wait<T: DeserializeOwned>(
@@ -64,6 +78,10 @@ impl Connection {
         loop {
             let line = match self.inbox.receive(deadline)? {
                 Received::Line(line) => line,
+                Received::Answer(request, option) => {
+                    self.settle(request, option, on)?;
+                    continue;
+                }
                 Received::Cancel => return Ok(Wake::Cancel),
                 Received::Deadline => return Ok(Wake::Deadline),
             };
@@ -71,20 +89,86 @@ impl Connection {
             if message.answers(call.id) {
                 return message.result(call.method).map(Wake::Answer);
             }
-            if let Some(reply) = serve(&message, on) {
-                self.outbox.send(reply)?;
+            self.serve(&message, on)?;
+        }
+    }
+
+    /// Cancels the open requests for permission, and from now on each new one.
+    pub fn stop_asking(&mut self, on: &mut dyn FnMut(Update)) {
+        self.asks = false;
+        while let Some(&request) = self.open.keys().next() {
+            let _ = self.settle(request, None, on);
+        }
+    }
+
+    pub fn close(mut self, deadline: Instant, on: &mut dyn FnMut(Update)) {
+        self.outbox = None;
+        loop {
+            match self.inbox.receive(Some(deadline)) {
+                Ok(Received::Line(line)) => {
+                    _ = Message::parse(&line).map(|message| self.serve(&message, on))
+                }
+                Ok(Received::Answer(..)) => {}
+                _ => return,
             }
         }
     }
 
-    pub fn close(self, deadline: Instant, on: &mut dyn FnMut(Update)) {
-        let Connection { mut inbox, outbox, .. } = self;
-        drop(outbox);
-        while let Ok(Received::Line(line)) = inbox.receive(Some(deadline)) {
-            if let Some(message) = Message::parse(&line) {
-                serve(&message, on);
+    /// Handles a request or a notification from the agent.
+    fn serve(
+        &mut self,
+        message: &Message<'_>,
+        on: &mut dyn FnMut(Update),
+    ) -> Result<(), AgentError> {
+        let outcome = match (message.method.as_deref(), message.id) {
+            (None, _) => return Ok(()),
+            (Some("session/update"), _) => {
+                on(updates::session_update(message.params()));
+                json!({"result": {}})
             }
-        }
+            (Some("session/request_permission"), Some(id)) => {
+                self.requests += 1;
+                let permission = updates::permission(self.requests, message.params());
+                let waits =
+                    self.asks && !permission.options.is_empty() && self.open.len() < MAX_OPEN;
+                self.open.insert(self.requests, (id.to_owned(), permission.clone()));
+                if !waits {
+                    return self.settle(self.requests, None, on);
+                }
+                on(Update::PermissionAsked(permission));
+                return Ok(());
+            }
+            _ => json!({"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}),
+        };
+        message.id.map_or(Ok(()), |id| self.send(Reply { jsonrpc: "2.0", id, outcome }))
+    }
+
+    /// Kule never answers for the user, nor with an option that the agent did not offer.
+    fn settle(
+        &mut self,
+        request: u64,
+        option: Option<String>,
+        on: &mut dyn FnMut(Update),
+    ) -> Result<(), AgentError> {
+        let Some((id, permission)) = self.open.remove(&request) else { return Ok(()) };
+        let (outcome, update) =
+            match option.filter(|id| permission.options.iter().any(|option| option.id == *id)) {
+                Some(option) => (
+                    json!({"outcome": "selected", "optionId": option}),
+                    Update::PermissionAnswered { request, option },
+                ),
+                None => (json!({"outcome": "cancelled"}), Update::PermissionCancelled(permission)),
+            };
+        on(update);
+        self.send(Reply {
+            jsonrpc: "2.0",
+            id: &id,
+            outcome: json!({"result": {"outcome": outcome}}),
+        })
+    }
+
+    fn send(&self, message: impl Serialize) -> Result<(), AgentError> {
+        self.outbox.as_ref().map_or(Ok(()), |outbox| outbox.send(message))
     }
 }
 
@@ -94,21 +178,4 @@ struct Reply<'a> {
     id: &'a RawValue,
     #[serde(flatten)]
     outcome: Value,
-}
-
-/// Handles a request or a notification from the agent, and gives the reply if it needs one.
-fn serve<'a>(message: &Message<'a>, on: &mut dyn FnMut(Update)) -> Option<Reply<'a>> {
-    let outcome = match message.method.as_deref()? {
-        "session/update" => {
-            on(updates::session_update(message.params()));
-            json!({"result": {}})
-        }
-        // Kule never answers for the user.
-        "session/request_permission" => {
-            on(updates::permission_cancelled(message.params()));
-            json!({"result": {"outcome": {"outcome": "cancelled"}}})
-        }
-        _ => json!({"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}),
-    };
-    Some(Reply { jsonrpc: "2.0", id: message.id?, outcome })
 }

@@ -2,6 +2,7 @@
 //!
 //! It reads the few fields it needs and ignores the rest, so it outlives changes to the schema.
 
+mod choices;
 mod connection;
 mod message;
 mod pipes;
@@ -17,8 +18,10 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{AgentError, Profile, Server, StopReason, Update};
+pub use choices::Choices;
+use choices::{Offer, Setting};
 use connection::{Connection, Wake};
-pub use pipes::{Canceller, MESSAGE_LIMIT};
+pub use pipes::{MESSAGE_LIMIT, Remote};
 
 const PROTOCOL_VERSION: u64 = 1;
 
@@ -28,12 +31,14 @@ const PROTOCOL_VERSION: u64 = 1;
 pub struct Client {
     connection: Connection,
     timeouts: Timeouts,
+    asks: bool,
 }
 
 /// A conversation that the agent has opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {
     pub id: String,
+    pub is_resumed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -43,6 +48,9 @@ pub struct Opening<'a> {
     /// How to sign in, if the agent asks.
     pub method: Option<&'a str>,
     pub servers: &'a [Server],
+    /// An earlier session to go on in, if the agent can.
+    pub resume: Option<&'a str>,
+    pub choices: &'a Choices,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -63,6 +71,8 @@ struct Greeting {
     protocol_version: u64,
     #[serde(default)]
     agent_info: Value,
+    #[serde(default)]
+    agent_capabilities: Value,
     #[serde(default)]
     auth_methods: Value,
 }
@@ -93,31 +103,35 @@ impl Client {
         from_agent: impl Read + Send + 'static,
         to_agent: impl Write + Send + 'static,
     ) -> Client {
-        Client { connection: Connection::new(from_agent, to_agent), timeouts: Timeouts::default() }
+        Client {
+            connection: Connection::new(from_agent, to_agent),
+            timeouts: Timeouts::default(),
+            asks: false,
+        }
     }
 
     pub fn with_timeouts(self, timeouts: Timeouts) -> Client {
         Client { timeouts, ..self }
     }
 
-    pub fn canceller(&self) -> Canceller {
-        self.connection.canceller().clone()
+    /// During a turn, a request for permission then waits for [`Remote::answer`]. Otherwise it is cancelled.
+    pub fn asking(self, asks: bool) -> Client {
+        Client { asks, ..self }
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.connection.remote().clone()
     }
 
     /// Greets the agent, opens a session, and puts it in its profile's mode.
     pub fn open(
         &mut self,
-        Opening { cwd, profile, method, servers }: Opening<'_>,
+        Opening { cwd, profile, method, servers, resume, choices }: Opening<'_>,
         on: &mut dyn FnMut(Update),
     ) -> Result<Session, AgentError> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Opened {
-            session_id: String,
-        }
-
         let cwd = cwd.to_str().ok_or_else(|| AgentError::PathNotUtf8 { path: cwd.into() })?;
-        profile.check_version(self.initialize(json!({}), on)?.agent_info["version"].as_str())?;
+        let greeting = self.initialize(json!({}), on)?;
+        profile.check_version(greeting.agent_info["version"].as_str())?;
         let server = |Server { name, command, env }: &Server| {
             let env: Vec<Value> =
                 env.iter().map(|(name, value)| json!({"name": name, "value": value})).collect();
@@ -125,24 +139,60 @@ impl Client {
         };
         let params =
             json!({"cwd": cwd, "mcpServers": servers.iter().map(server).collect::<Value>()});
-        let opened: Opened = match (self.set_up("session/new", params.clone(), on), method) {
+        let resume = resume.filter(|_| greeting.agent_capabilities["loadSession"] == true);
+        let (session, mut offer) = match (self.begin(&params, resume, on), method) {
             (Err(AgentError::SignInNeeded { .. }), Some(method)) => {
                 self.authenticate(method, on)?;
-                self.set_up("session/new", params, on)?
+                self.begin(&params, resume, on)?
             }
-            (opened, _) => opened?,
+            (begun, _) => begun?,
         };
-        let session = Session { id: opened.session_id };
-        if let Some(mode) = &profile.mode {
-            // Gemini tells of the change as if its model had spoken.
-            let mut unless_text = |update| {
-                if !matches!(update, Update::Text { .. }) {
-                    on(update);
-                }
-            };
-            self.set_mode(&session, mode, &mut unless_text)?;
+        // Gemini tells of a change as if its model had spoken.
+        let on = &mut |update| {
+            if !matches!(update, Update::Text { .. }) {
+                on(update);
+            }
+        };
+        if let Some(mode) = profile.mode.as_ref().filter(|_| choices.mode.is_none()) {
+            self.set_mode(&session, mode, on)?;
+        }
+        let Choices { model, mode, effort } = choices;
+        for (setting, typed) in
+            [(Setting::Model, model), (Setting::Effort, effort), (Setting::Mode, mode)]
+        {
+            let Some(typed) = typed else { continue };
+            let (method, mut params) = offer.call(setting, typed.trim())?;
+            params["sessionId"] = session.id.clone().into();
+            offer.revise(self.set_up(method, params, on)?);
         }
         Ok(session)
+    }
+
+    /// Loads a session, or else makes one.
+    fn begin(
+        &mut self,
+        params: &Value,
+        resume: Option<&str>,
+        on: &mut dyn FnMut(Update),
+    ) -> Result<(Session, Offer), AgentError> {
+        if let Some(id) = resume {
+            let mut params = params.clone();
+            params["sessionId"] = id.into();
+            // The agent replays the conversation, which Kule has stored already.
+            match self.set_up("session/load", params, &mut drop) {
+                Ok(offer) => {
+                    return Ok((Session { id: id.into(), is_resumed: true }, Offer(offer)));
+                }
+                Err(AgentError::Remote { .. }) => {}
+                Err(other) => return Err(other),
+            }
+        }
+        let offer: Value = self.set_up("session/new", params.clone(), on)?;
+        let id = offer["sessionId"].as_str().ok_or_else(|| AgentError::Malformed {
+            method: "session/new",
+            message: "missing field `sessionId`".into(),
+        })?;
+        Ok((Session { id: id.into(), is_resumed: false }, Offer(offer)))
     }
 
     /// Greets the agent, and returns the ways in which it can sign in.
@@ -185,22 +235,27 @@ impl Client {
             stop_reason: StopReason,
         }
 
-        if self.connection.canceller().take() {
+        if self.connection.remote().take() {
             return Ok(StopReason::Cancelled);
         }
         let params = json!({"sessionId": session.id, "prompt": [{"type": "text", "text": text}]});
         let call = self.connection.call("session/prompt", params)?;
-        if let Wake::Answer(Ended { stop_reason }) = self.connection.wait(&call, None, on)? {
+        self.connection.asks = self.asks;
+        let woken = self.connection.wait(&call, None, on);
+        // An agent must hear of the cancel first, or it would take the turn to be going on.
+        let told = matches!(woken, Ok(Wake::Cancel))
+            .then(|| self.connection.notify("session/cancel", json!({"sessionId": session.id})));
+        self.connection.stop_asking(on);
+        if let Wake::Answer(Ended { stop_reason }) = woken? {
             return Ok(stop_reason);
         }
         // The turn is over for the user, so an agent that fails while it stops is no error.
         let deadline = Instant::now() + self.timeouts.cancel;
-        let _ = self
-            .connection
-            .notify("session/cancel", json!({"sessionId": session.id}))
-            .and_then(|()| self.connection.wait::<IgnoredAny>(&call, Some(deadline), on));
+        if let Some(Ok(())) = told {
+            let _ = self.connection.wait::<IgnoredAny>(&call, Some(deadline), on);
+        }
         // Further cancels were meant for this turn, not the next.
-        while self.connection.canceller().take() {}
+        while self.connection.remote().take() {}
         Ok(StopReason::Cancelled)
     }
 

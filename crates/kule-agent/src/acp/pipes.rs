@@ -16,16 +16,18 @@ pub const MESSAGE_LIMIT: usize = 64 << 20;
 /// Lines read ahead. Past this the pipe fills, and a fast agent waits for a slow front end.
 const READ_AHEAD: usize = 4;
 
-/// Lines from the agent, interleaved with cancels.
+/// Lines from the agent, interleaved with cancels and answers.
 pub struct Inbox {
     events: mpsc::Receiver<Event>,
+    answers: mpsc::Receiver<(u64, Option<String>)>,
     end: Option<End>,
-    pub canceller: Canceller,
+    pub remote: Remote,
 }
 
 pub enum Received {
     Line(String),
     Cancel,
+    Answer(u64, Option<String>),
     Deadline,
 }
 
@@ -43,7 +45,8 @@ enum End {
 impl Inbox {
     pub fn new(from_agent: impl Read + Send + 'static) -> Inbox {
         let (sender, events) = mpsc::sync_channel(READ_AHEAD);
-        let canceller = Canceller { pending: Arc::default(), nudge: sender.clone() };
+        let (to_answers, answers) = mpsc::channel();
+        let remote = Remote { pending: Arc::default(), answers: to_answers, nudge: sender.clone() };
         thread::spawn(move || {
             let mut reader = BufReader::with_capacity(64 << 10, from_agent);
             loop {
@@ -54,14 +57,17 @@ impl Inbox {
                 }
             }
         });
-        Inbox { events, end: None, canceller }
+        Inbox { events, answers, end: None, remote }
     }
 
     /// Cancels and the deadline come before lines, so a flood delays neither.
     pub fn receive(&mut self, deadline: Option<Instant>) -> Result<Received, AgentError> {
         loop {
-            if self.canceller.take() {
+            if self.remote.take() {
                 return Ok(Received::Cancel);
+            }
+            if let Ok((request, option)) = self.answers.try_recv() {
+                return Ok(Received::Answer(request, option));
             }
             let event = match (&self.end, deadline) {
                 (Some(End::Closed), _) => return Err(AgentError::Exited),
@@ -75,7 +81,7 @@ impl Inbox {
                 Some(Event::Line(line)) => return Ok(Received::Line(line)),
                 Some(Event::End(end)) => self.end = Some(end),
                 Some(Event::Nudge) => {}
-                // The canceller keeps the channel open, so only time can have run out.
+                // The remote keeps the channel open, so only time can have run out.
                 None => return Ok(Received::Deadline),
             }
         }
@@ -101,19 +107,26 @@ fn read_line(reader: &mut impl BufRead) -> Event {
     }
 }
 
-/// Cancels what a [`Client`](crate::Client) is doing, from any thread.
+/// Cancels what a [`Client`](crate::Client) is doing, or answers it, from any thread.
 #[derive(Clone)]
-pub struct Canceller {
+pub struct Remote {
     pending: Arc<AtomicUsize>,
+    answers: mpsc::Sender<(u64, Option<String>)>,
     nudge: mpsc::SyncSender<Event>,
 }
 
-impl Canceller {
+impl Remote {
     /// Never blocks. While the client is idle it applies to the next call; a second one
     /// stops the wait for the agent to wind down.
     pub fn cancel(&self) {
         self.pending.fetch_add(1, SeqCst);
         // If the queue is full, the client is about to wake anyway.
+        let _ = self.nudge.try_send(Event::Nudge);
+    }
+
+    /// Answers a request for permission with the id of one of its options. Anything else cancels the request.
+    pub fn answer(&self, request: u64, option: Option<String>) {
+        let _ = self.answers.send((request, option));
         let _ = self.nudge.try_send(Event::Nudge);
     }
 

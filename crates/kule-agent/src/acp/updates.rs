@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{Cost, PermissionOption, PlanEntry, ToolStatus, Update};
+use crate::{Cost, Permission, PermissionOption, PlanEntry, ToolStatus, Update};
 
 /// Longer JSON is kept as a string, since its parsed tree could fill the memory.
 const LARGEST_TREE: usize = 1 << 20;
@@ -21,7 +21,7 @@ pub fn session_update(params: &RawValue) -> Update {
     }
 }
 
-pub fn permission_cancelled(params: &RawValue) -> Update {
+pub fn permission(request: u64, params: &RawValue) -> Permission {
     #[derive(Default, Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Params {
@@ -36,10 +36,11 @@ pub fn permission_cancelled(params: &RawValue) -> Update {
         kind: String,
     }
 
-    // Even a request that cannot be read was cancelled, and the user must hear of it.
+    // One that cannot be read has no options, and so is cancelled.
     let Params { tool_call, options } = read(params).unwrap_or_default();
     let option = |Choice { option_id: id, name, kind }| PermissionOption { id, name, kind };
-    Update::PermissionCancelled {
+    Permission {
+        request,
         title: tool_call.title.unwrap_or_else(|| "a tool call".into()),
         id: tool_call.tool_call_id,
         options: options.into_iter().map(option).collect(),

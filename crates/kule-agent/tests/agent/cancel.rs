@@ -9,7 +9,7 @@ use crate::peer::{PATIENT, Peer, SOON, chunk, one_turn, session, talk, text};
 /// Takes a prompt, has the user cancel it, and takes the cancel. Gives the prompt.
 fn cancelled_prompt(agent: &mut Peer) -> Value {
     let prompt = agent.expect("session/prompt");
-    agent.canceller.cancel();
+    agent.remote.cancel();
     assert_eq!(agent.expect("session/cancel")["params"], json!({"sessionId": "s"}));
     prompt
 }
@@ -49,7 +49,7 @@ fn an_agent_that_ignores_it_is_left_behind() {
 fn a_second_cancel_ends_the_grace_and_the_old_answer_is_ignored() {
     let agent = |mut agent: Peer| {
         let first = cancelled_prompt(&mut agent);
-        agent.canceller.cancel();
+        agent.remote.cancel();
         let second = agent.expect("session/prompt");
         agent.stop(&first, "cancelled");
         agent.stop(&second, "end_turn");
@@ -63,7 +63,7 @@ fn a_cancel_before_the_prompt_keeps_it_from_being_sent() {
     let agent = |mut agent: Peer| assert_eq!(agent.receive(), Value::Null);
     let stop = talk(PATIENT, agent, |mut client| {
         // More than any queue holds, with nobody reading.
-        (0..1000).for_each(|_| client.canceller().cancel());
+        (0..1000).for_each(|_| client.remote().cancel());
         prompt(&mut client)
     });
     assert_eq!(stop, StopReason::Cancelled);
@@ -74,10 +74,10 @@ fn an_agent_that_stops_reading_hangs_nothing() {
     let ((from_agent, _output), (mut input, to_agent)) = (pipe().unwrap(), pipe().unwrap());
     let timeouts = Timeouts { cancel: SOON, close: SOON, ..PATIENT };
     let mut client = Client::new(from_agent, to_agent).with_timeouts(timeouts);
-    let canceller = client.canceller();
+    let remote = client.remote();
     let agent = thread::spawn(move || {
         input.read_exact(&mut [0]).unwrap();
-        canceller.cancel();
+        remote.cancel();
         input
     });
 

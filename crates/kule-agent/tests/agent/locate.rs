@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use kule_agent::{DEFAULT_AGENT, Profile};
+use kule_agent::{DEFAULT_AGENT, Installed, Profile};
 use tempfile::TempDir;
 
 const NODE_SCRIPT: &str = "#!/usr/bin/env node";
@@ -23,14 +23,15 @@ fn locate(entries: &[&str]) -> String {
             fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
         }
     }
-    let path = std::env::join_paths(["shims", "bin", "nvm/bin"].map(|bin| root.join(bin))).unwrap();
-    let outcome = match Profile::built_in(DEFAULT_AGENT).unwrap().locate(&path) {
+    let path = ["shims", "bin", "nvm/bin"].map(|bin| root.join(bin));
+    let profile = Profile::built_in(DEFAULT_AGENT).unwrap();
+    let outcome = match Installed::find(&profile.name, &profile.installed_command(), &path) {
         Ok(found) => {
             let needs = Vec::from_iter(found.needs.iter().map(|need| need.as_os_str()));
             let gap = std::ffi::OsStr::new(" ");
             format!("{} | {}", found.argv.join(gap).display(), needs.join(gap).display())
         }
-        Err(error) => format!("{error} | {}", error.hint()),
+        Err(error) => format!("{error} | {}", profile.hint(&error)),
     };
     outcome.replace(&format!("{}/", root.display()), "")
 }
@@ -115,12 +116,12 @@ fn what_is_missing_is_named() {
 
 #[test]
 fn relative_path_entries_are_ignored() {
-    let shell = Profile { command: vec!["sh".into(), "-e".into()], ..Profile::default() };
+    let find = |folder| Installed::find("shell", &["sh".into(), "-e".into()], &[folder]);
     let up = "../".repeat(std::env::current_dir().unwrap().components().count());
     let relative = Path::new(&up).join("bin");
     assert!(relative.join("sh").exists());
-    assert!(shell.locate(relative.as_os_str()).is_err());
-    assert_eq!(shell.locate("/bin".as_ref()).unwrap().argv[1], "-e");
+    assert!(find(relative).is_err());
+    assert_eq!(find("/bin".into()).unwrap().argv[1], "-e");
 }
 
 #[test]

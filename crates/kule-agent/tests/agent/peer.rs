@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write, pipe};
 use std::thread;
 use std::time::Duration;
 
-use kule_agent::{AgentError, Canceller, Client, Session, StopReason, Timeouts, Update};
+use kule_agent::{AgentError, Client, Remote, Session, StopReason, Timeouts, Update};
 use serde_json::{Value, json};
 
 const NEVER: Duration = Duration::from_secs(3600);
@@ -15,7 +15,7 @@ pub const PATIENT: Timeouts = Timeouts { start: NEVER, cancel: NEVER, close: NEV
 pub struct Peer {
     input: BufReader<PipeReader>,
     pub output: PipeWriter,
-    pub canceller: Canceller,
+    pub remote: Remote,
 }
 
 /// Runs both sides, and fails if either does. The agent's pipes close when it returns, unless
@@ -27,7 +27,7 @@ pub fn talk<T, Kept: Send>(
 ) -> T {
     let ((from_agent, output), (input, to_agent)) = (pipe().unwrap(), pipe().unwrap());
     let client = Client::new(from_agent, to_agent).with_timeouts(timeouts);
-    let peer = Peer { input: BufReader::new(input), output, canceller: client.canceller() };
+    let peer = Peer { input: BufReader::new(input), output, remote: client.remote() };
     thread::scope(|scope| {
         let agent = scope.spawn(|| agent(peer));
         let outcome = user(client);
@@ -37,7 +37,7 @@ pub fn talk<T, Kept: Send>(
 }
 
 pub fn session() -> Session {
-    Session { id: "s".into() }
+    Session { id: "s".into(), is_resumed: false }
 }
 
 /// Sends one prompt, and closes.

@@ -13,7 +13,17 @@ fn open(mut client: Client) -> Result<Session, AgentError> {
 
 fn open_in(cwd: &Path, client: &mut Client) -> Result<Session, AgentError> {
     let profile = &Profile { mode: Some("free".into()), ..Profile::default() };
-    client.open(Opening { cwd, profile, method: None, servers: &[] }, &mut |_| {})
+    client.open(
+        Opening {
+            cwd,
+            profile,
+            method: None,
+            servers: &[],
+            resume: None,
+            choices: &Default::default(),
+        },
+        &mut |_| {},
+    )
 }
 
 fn greet(agent: &mut Peer) {
@@ -92,7 +102,7 @@ fn an_agent_that_only_chatters_times_out() {
 fn a_cancel_ends_the_wait() {
     let agent = |mut agent: Peer| {
         agent.expect("initialize");
-        agent.canceller.cancel();
+        agent.remote.cancel();
         agent
     };
     assert!(matches!(talk(PATIENT, agent, open), Err(AgentError::Cancelled)));

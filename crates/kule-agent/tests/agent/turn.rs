@@ -103,14 +103,14 @@ fn a_flood_waits_for_the_front_end() {
     let sent = Arc::new(Mutex::new(0));
     let timeouts = Timeouts { cancel: SOON, ..PATIENT };
     let mut client = Client::new(Flood(sent.clone()), io::sink()).with_timeouts(timeouts);
-    let (canceller, mut seen) = (client.canceller(), 0);
+    let (remote, mut seen) = (client.remote(), 0);
 
     let stop = client.prompt(&session(), "go", &mut |_| {
         seen += 1;
         std::thread::yield_now();
         assert!(*sent.lock().unwrap() < seen + 10, "the queue grows");
         if seen == 1000 {
-            canceller.cancel();
+            remote.cancel();
         }
     });
 
@@ -151,8 +151,7 @@ fn permissions_are_cancelled_and_reported() {
         }
     });
     let options = json!([{"id": "y", "name": "Yes", "kind": "allow_once"}]);
-    let stored =
-        json!({"type": "permission_cancelled", "id": "1", "title": "Push", "options": options});
+    let stored = json!({"type": "permission_cancelled", "request": 1, "id": "1", "title": "Push", "options": options});
     assert_eq!(json!(updates[0]), stored);
     assert!(matches!(updates[1], Update::PermissionCancelled { .. }));
 }

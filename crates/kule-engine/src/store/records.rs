@@ -34,6 +34,11 @@ impl Store {
             .unwrap_or_default())
     }
 
+    pub fn last_event(&self, task: &str, kind: &str) -> Result<Option<String>> {
+        let sql = "SELECT event FROM events WHERE task = ?1 AND event ->> 'type' = ?2 ORDER BY number DESC LIMIT 1";
+        Ok(self.all(sql, (task, kind), |row| row.get(0))?.pop())
+    }
+
     /// With a `task`, leaves out the rules of other tasks.
     pub fn rules(&self, workspace: &Path, task: Option<&str>) -> Result<Vec<Remembered>> {
         let sql = "SELECT id, workspace IS NULL, task, allowance FROM rules WHERE (workspace IS NULL OR workspace = ?1) AND coalesce(task = ?2, TRUE) ORDER BY id";

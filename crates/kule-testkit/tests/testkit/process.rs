@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 
 use kule_agent::{
-    AgentError, Client, DEFAULT_AGENT, Opening, Profile, Session, StopReason, Update,
+    AgentError, Client, DEFAULT_AGENT, Installed, Opening, Profile, Session, StopReason, Update,
 };
 
 pub struct Agent {
@@ -32,7 +32,8 @@ pub fn profile() -> Profile {
 /// The default profile's agent as found in `bin`, with none of the user's environment.
 pub fn command(bin: &Path) -> Command {
     let path = std::env::var("PATH").unwrap();
-    let argv = profile().locate(format!("{}:{path}", bin.display()).as_ref()).unwrap().argv;
+    let folders = Vec::from_iter(std::env::split_paths(&format!("{}:{path}", bin.display())));
+    let argv = Installed::find("agent", &profile().installed_command(), &folders).unwrap().argv;
     let mut command = Command::new(&argv[0]);
     command.args(&argv[1..]).env_clear().env("PATH", "/usr/bin:/bin").envs(profile().env);
     command
@@ -49,10 +50,17 @@ impl Agent {
     }
 
     pub fn open(&mut self, cwd: &Path) -> Result<Session, AgentError> {
-        self.client
-            .open(Opening { cwd, profile: &profile(), method: None, servers: &[] }, &mut |update| {
-                self.updates.push(update)
-            })
+        self.client.open(
+            Opening {
+                cwd,
+                profile: &profile(),
+                method: None,
+                servers: &[],
+                resume: None,
+                choices: &Default::default(),
+            },
+            &mut |update| self.updates.push(update),
+        )
     }
 
     pub fn turn(&mut self, cwd: &Path, prompt: &str) -> Result<StopReason, AgentError> {
@@ -62,10 +70,10 @@ impl Agent {
 
     /// Cancels the turn as soon as the agent says something.
     pub fn cancelled_turn(&mut self, session: &Session, prompt: &str) -> StopReason {
-        let mut canceller = Some(self.client.canceller());
+        let mut remote = Some(self.client.remote());
         let mut on = |update| {
-            if let Some(canceller) = canceller.take_if(|_| matches!(update, Update::Text { .. })) {
-                canceller.cancel();
+            if let Some(remote) = remote.take_if(|_| matches!(update, Update::Text { .. })) {
+                remote.cancel();
             }
             self.updates.push(update);
         };

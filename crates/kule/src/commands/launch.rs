@@ -125,6 +125,11 @@ impl Options {
         openings.check().map(|()| openings)
     }
 
+    /// Whether the user means a task that there is already.
+    pub fn goes_on(&self, typed: &TaskArg) -> bool {
+        self.resume || typed.name().is_some()
+    }
+
     /// The task to run in, and whether it was made just for this.
     pub fn task(
         &self,
@@ -132,7 +137,7 @@ impl Options {
         context: &mut Context,
         is_quiet: bool,
     ) -> Result<(Task, bool)> {
-        if self.resume || typed.name().is_some() {
+        if self.goes_on(typed) {
             let mut task = context.task(typed)?;
             if self.name.is_some() {
                 return Err(Error::new(

@@ -1,14 +1,15 @@
 use std::io::Read;
 use std::sync::atomic::Ordering::SeqCst;
 
-use kule_conversation::{Conversation, Ending, Numbered};
-use kule_engine::{Error, Face, Openings, Result};
+use kule_conversation::{Choices, Conversation, Ending, Numbered, Opened};
+use kule_engine::{Agent, Error, Face, Openings, Result, Task};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::launch::{self, Options, Written};
 use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
+use crate::permits::Permits;
 use crate::relay::signals;
 use crate::show::ending;
 use crate::show::stream::Stream;
@@ -19,9 +20,18 @@ pub struct Args {
     /// The prompt, or `-` to read it from stdin. Before it, a task to go on in
     #[arg(required = true, value_name = "PROMPT")]
     words: Vec<String>,
-    /// The agent to run [default: claude-code]
+    /// The agent to run [default: the task's own, else claude-code]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// One of the models that the agent offers
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// One of its modes [default: the one that asks for no permissions]
+    #[arg(long, value_name = "NAME")]
+    mode: Option<String>,
+    /// One of its levels of reasoning
+    #[arg(long, value_name = "NAME")]
+    effort: Option<String>,
     #[command(flatten)]
     options: Options,
 }
@@ -38,8 +48,8 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     }
     let prompt = read_prompt(args.words.pop().unwrap_or_default())?;
     let openings = args.options.openings(&context.place)?;
-    let agent = launch::agent(context, args.agent.as_deref(), Face::Acp)?;
-    let (task, is_new) = args.options.task(&TaskArg { task: args.words.pop() }, context, false)?;
+    let (agent, task, is_new) = agent_and_task(&mut args, context)?;
+    let choices = Choices { model: args.model, mode: args.mode, effort: args.effort };
 
     let (engine, cwd) = (&context.engine, context.place.within(&task.workspace).to_owned());
     let (notices, stage) = asker::start(context, &task.id)?;
@@ -50,13 +60,19 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     .inspect_err(|_| {
         let _ = is_new.then(|| engine.remove_if_unused(&task));
     })?;
-    let canceller = conversation.canceller();
-    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| canceller.cancel())?;
+    let conversation = conversation.asking(console::is_attended() && !context.json);
+    let (remote, permits) = (conversation.remote(), Permits::start(conversation.remote())?);
+    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| remote.cancel())?;
     let mut stream = Stream::default();
     let mut show = |event: &Numbered| {
-        if context.json { drop(console::print_json(event)) } else { stream.show(&event.event) }
+        if context.json {
+            drop(console::print_json(event))
+        } else {
+            stream.show(&event.event)
+        }
+        permits.hear(&event.event);
     };
-    let Ending { outcome, ran } = conversation.only_turn(&prompt, &mut show);
+    let Ending { outcome, ran } = conversation.only_turn(&prompt, &choices, &mut show);
     stage.is_over.store(true, SeqCst);
     drop(catching);
 
@@ -76,6 +92,30 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         }
     })?;
     outcome.map(|_| 0)
+}
+
+/// Also says whether the task was made just for this. Each agent has a task of its own.
+fn agent_and_task(args: &mut Args, context: &mut Context) -> Result<(Agent, Task, bool)> {
+    let typed = TaskArg { task: args.words.pop() };
+    if !args.options.goes_on(&typed) {
+        let agent = launch::agent(context, args.agent.as_deref(), Face::Acp)?;
+        return Ok((agent, args.options.task(&typed, context, false)?.0, true));
+    }
+    let task = args.options.task(&typed, context, false)?.0;
+    let own = Opened::of(&context.engine, &task)?.map(|opened| opened.agent);
+    let agent = launch::agent(context, args.agent.as_deref().or(own.as_deref()), Face::Acp)?;
+    let Some(own) = own.filter(|own| *own != agent.profile.name) else {
+        return Ok((agent, task, false));
+    };
+    let mut fork = busy("forking", || context.engine.fork(&task, None, None))?;
+    context.engine.allow(&mut fork, task.allow)?;
+    if !context.json {
+        console::tell(format!(
+            "Task {task} has a conversation with {own}, so {} works in a fork, task {fork}.",
+            agent.profile.name
+        ));
+    }
+    Ok((agent, fork, true))
 }
 
 fn read_prompt(typed: String) -> Result<String> {

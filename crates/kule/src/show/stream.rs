@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Write;
 
-use kule_conversation::{Event, StopReason, ToolStatus, Update};
+use kule_conversation::{Event, Permission, StopReason, ToolStatus, Update};
 use kule_engine::escape;
 
 use super::style::{CYAN, DIM, RED, YELLOW, few};
@@ -51,9 +51,13 @@ impl Stream {
                     ));
                 }
             }
-            Event::Agent(Update::PermissionCancelled { title, .. }) => {
+            Event::Agent(Update::PermissionCancelled(Permission { title, .. })) => {
                 self.line(&format!("{YELLOW}The agent asked for a permission, and the request was cancelled:{YELLOW:#} {}", one_line(title)));
             }
+            Event::Agent(Update::PermissionAsked(_)) => self.end_line(),
+            Event::Forgotten => self.line(&format!(
+                "{YELLOW}The agent could not resume this task's conversation, and starts a new one.{YELLOW:#}"
+            )),
             Event::Step { step, paths, git } => {
                 self.line(&format!(
                     "  {DIM}step {step}: {}{DIM:#}",
@@ -64,7 +68,7 @@ impl Stream {
             Event::Ended { reason } => {
                 self.line(&format!("{YELLOW}{}{YELLOW:#}", why_stopped(reason)))
             }
-            Event::Prompt { .. } | Event::Agent(Update::Usage { .. } | Update::Other { .. }) => {}
+            Event::Prompt { .. } | Event::Opened(_) | Event::Agent(Update::PermissionAnswered { .. } | Update::Usage { .. } | Update::Other { .. }) => {}
         }
     }
 

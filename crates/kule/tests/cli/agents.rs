@@ -109,6 +109,7 @@ fn a_turn_streams_and_each_tool_call_that_changes_files_is_a_step() {
     Waiting for you: A build tool, test runner or shell runs it without being asked to.
       ask   created   Makefile  (run-unasked)
     next: kule diff 11111111, then kule commit 11111111 --approve
+    ! kule: Claude Code uses your Anthropic account, and its credits or subscription. The code that it reads goes to Anthropic.
     $ kule steps
       0  0000-00-00 00:00:00  start
       1  0000-00-00 00:00:00  echo b > a.txt  (a.txt)
@@ -127,11 +128,11 @@ fn json_is_one_numbered_event_a_line_and_they_are_stored() {
     let kinds = events
         .iter()
         .map(|event| format!("{} {}", event["number"], event["type"].as_str().unwrap()));
-    assert_snapshot!(Vec::from_iter(kinds).join(", "), @"1 prompt, 2 text, 3 tool_call, 4 tool_update, 5 step, 6 ended, null report, 7 prompt, 8 text, 9 tool_call, 10 tool_update, 11 ended, null report");
+    assert_snapshot!(Vec::from_iter(kinds).join(", "), @"1 prompt, 2 opened, 3 text, 4 tool_call, 5 tool_update, 6 step, 7 ended, null report, 8 prompt, 9 forgotten, 10 opened, 11 text, 12 tool_call, 13 tool_update, 14 ended, null report");
 
     let database = rusqlite::Connection::open(world.kule_home().join("kule.db")).unwrap();
     let stored: String = database
-        .query_row("SELECT event FROM events WHERE number = 2", [], |row| row.get(0))
+        .query_row("SELECT event FROM events WHERE number = 3", [], |row| row.get(0))
         .unwrap();
     assert_eq!(stored, r#"{"type":"text","text":"Hello"}"#);
 }

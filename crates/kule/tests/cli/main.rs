@@ -8,6 +8,7 @@ mod bad_input;
 mod boundaries;
 mod branches;
 mod commit;
+mod conversations;
 mod copy;
 mod crashes;
 mod diff;

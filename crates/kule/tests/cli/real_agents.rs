@@ -80,20 +80,36 @@ fn is_contained(world: &World, vendor: &Vendor) {
     assert_eq!(home, vendor.instructions);
 }
 
-fn does_a_turn(vendor: &Vendor) {
+fn does_two_turns(vendor: &Vendor) {
     offline(|| {
         let world = with_model(vendor);
-        let said = world.sh(&format!("kule run --agent {} 'add the notes' 2>&1", vendor.name));
-        assert!(
-            said.contains("The code that it reads goes to") && said.contains("Both are there."),
-            "{said}"
-        );
+        let refused =
+            world.run(&format!("kule run --agent {} --model none hello", vendor.name)).stderr;
+        assert!(refused.contains("The code that it reads goes to"), "{refused}");
+        let model = refused.split_once("choose one of ").unwrap().1.split(", ").nth(1).unwrap();
+        let said = world.sh(&format!(
+            "kule run -c --agent {} --model '{model}' 'add the notes' 2>&1",
+            vendor.name
+        ));
+        assert!(said.contains("Both are there."), "{said}");
         assert!(
             !said.contains("efused") && !said.contains("MODE_UPDATE") && !said.contains("home"),
             "{said}"
         );
         assert_eq!(world.effects(""), ["pass created LOUD.md", "pass created NOTES.md"]);
-        assert_eq!(world.sh("kule commit > /dev/null; cat LOUD.md"), "HELLO\n");
+        let asked = world.internet.requests().len();
+        let said = world.sh(&format!("kule run -c --model '{model}' 'now spoil it'"));
+        assert!(
+            said.contains("That is spoiled.")
+                && !said.contains("Both are")
+                && !said.contains("resume"),
+            "{said}"
+        );
+        let requests = world.internet.requests().split_off(asked);
+        let sent = requests.iter().map(|request| format!("{} {}", request.path, request.json()));
+        let sent = sent.filter(|sent| sent.contains("echo spoiled")).collect::<String>();
+        assert!(sent.contains("Both are there.") && sent.contains(model), "{model}");
+        assert_eq!(world.sh("kule commit > /dev/null; cat LOUD.md a.txt"), "HELLO\nspoiled\n");
         is_contained(&world, vendor);
     });
 }
@@ -139,18 +155,18 @@ fn has_its_own_interface(vendor: &Vendor) {
 }
 
 #[test]
-fn claude_code_does_a_turn() {
-    does_a_turn(&CLAUDE);
+fn claude_code_does_two_turns() {
+    does_two_turns(&CLAUDE);
 }
 
 #[test]
-fn codex_does_a_turn() {
-    does_a_turn(&CODEX);
+fn codex_does_two_turns() {
+    does_two_turns(&CODEX);
 }
 
 #[test]
-fn gemini_does_a_turn() {
-    does_a_turn(&GEMINI);
+fn gemini_does_two_turns() {
+    does_two_turns(&GEMINI);
 }
 
 #[test]
@@ -206,5 +222,31 @@ fn a_key_and_notes_in_the_agents_own_files_work() {
             ));
             is_contained(&world, &vendor);
         }
+    });
+}
+
+#[test]
+fn claude_code_asks_for_permission_in_its_default_mode() {
+    offline(|| {
+        let world = with_model(&CLAUDE);
+        world.sh("kule exec --agent claude-code -- true");
+        let mut terminal = kule_testkit::Terminal::open(
+            &world,
+            "kule run --mode default --effort low 'now spoil it'",
+        );
+        let shown = terminal.expect("Which one?");
+        let once = shown
+            .lines()
+            .find(|line| line.ends_with("  Yes") || line.ends_with("  Allow"))
+            .expect(&shown);
+        terminal.press(&format!("{}\r", &once[2..3]));
+        terminal.expect("1 change");
+        assert!(
+            world
+                .internet
+                .requests()
+                .iter()
+                .any(|request| request.json()["output_config"]["effort"] == "low")
+        );
     });
 }
