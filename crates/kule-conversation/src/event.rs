@@ -1,7 +1,7 @@
 //! What a conversation is made of.
 
 use kule_agent::{StopReason, Update};
-use kule_engine::{Engine, Result, Task};
+use kule_engine::{Engine, Result, Task, Verification};
 use serde::{Deserialize, Serialize};
 
 /// Its strings may come from the agent: escape them before showing them.
@@ -20,6 +20,15 @@ pub enum Event {
         step: u32,
         paths: Vec<String>,
         git: bool,
+    },
+    /// One of the project's checks starts.
+    Checking {
+        name: String,
+    },
+    Checked(Verification),
+    /// Kule's own message to the agent.
+    FollowUp {
+        text: String,
     },
     Ended {
         reason: StopReason,

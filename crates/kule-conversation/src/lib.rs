@@ -1,9 +1,10 @@
 //! The conversation with an agent in a task. It returns events; front ends print.
 
+mod done;
 mod event;
 mod process;
+mod scribe;
 mod sign_in;
-mod stderr;
 mod trial;
 mod turn;
 

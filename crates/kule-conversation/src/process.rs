@@ -5,10 +5,8 @@ use std::path::PathBuf;
 
 use kule_agent::{AgentError, Client};
 use kule_engine::{
-    Agent, Engine, Error, Launch, News, Openings, Order, Ran, Result, Running, Stream, Task,
+    Agent, Engine, Error, Launch, News, Openings, Order, Ran, Result, Running, Stream, Tail, Task,
 };
-
-use crate::stderr::Tail;
 
 pub(crate) struct Process<'a> {
     pub engine: &'a Engine,
@@ -51,7 +49,7 @@ impl<'a> Process<'a> {
         let exit = std::iter::from_fn(|| running.wait().ok())
             .find_map(|news| if let News::Ended(exit) = news { Some(exit) } else { None });
         let ran = engine.finish(task, running, exit);
-        let failure = |error| -> Error { agent.failure(&error).with_details(stderr.lines()) };
+        let failure = |error| -> Error { agent.failure(&error).with_details(stderr.lines(10)) };
         (outcome.map_err(failure), ran)
     }
 }

@@ -26,7 +26,7 @@ pub fn try_agent(engine: &Engine, agent: &Agent) -> Result<Trial> {
     let conversation =
         Conversation::start(engine, task, agent.clone(), task.workspace.clone(), openings, None)?;
     let mut answer = String::new();
-    let Ending { outcome, ran } =
+    let Ending { outcome, ran, .. } =
         conversation.only_turn(PROMPT, &Default::default(), &mut |Numbered { event, .. }| {
             if let Event::Agent(Update::Text { text }) = event {
                 answer.extend(text.chars().take(MAX_ANSWER.saturating_sub(answer.len())));

@@ -30,6 +30,7 @@ mod timeline;
 mod tools;
 mod trees;
 mod user;
+mod verify;
 mod workspace;
 
 use std::path::PathBuf;
@@ -60,8 +61,8 @@ pub use crate::restore::Restored;
 pub use crate::review::{Choice, Chosen, Effect, GitEffect, Pick, Review, Subject};
 pub use crate::rules::{Allowance, Remembered, Scope};
 pub use crate::run::{
-    InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tally,
-    USUAL_PROCESSES, last_lines,
+    InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tail, Tally,
+    USUAL_PROCESSES,
 };
 pub use crate::scratch::Scratch;
 pub use crate::secrets::{MAX_SECRET, SecretInfo};
@@ -71,6 +72,7 @@ pub use crate::sync::{Prefer, Synced};
 pub use crate::task::{Allow, Created, Pending, Removed, Task};
 pub use crate::timeline::Happening;
 pub use crate::tools::Tool;
+pub use crate::verify::{CheckState, Checked, Content, Verification, Verifying};
 pub use crate::workspace::Place;
 
 use crate::home::Home;

@@ -35,6 +35,7 @@ struct Cli {
 const FAILED: u8 = 2;
 const HELD: u8 = 3;
 const CONFLICT: u8 = 4;
+const NOT_GREEN: u8 = 5;
 /// A command that runs another leaves the low codes to that one.
 const EXEC_FAILED: u8 = 125;
 

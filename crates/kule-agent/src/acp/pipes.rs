@@ -124,6 +124,11 @@ impl Remote {
         let _ = self.nudge.try_send(Event::Nudge);
     }
 
+    /// Whether a cancel waits to be used up.
+    pub fn is_cancelled(&self) -> bool {
+        self.pending.load(SeqCst) > 0
+    }
+
     /// Answers a request for permission with the id of one of its options. Anything else cancels the request.
     pub fn answer(&self, request: u64, option: Option<String>) {
         let _ = self.answers.send((request, option));

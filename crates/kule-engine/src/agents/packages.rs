@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self};
 
 use kule_agent::{Fetcher, Package};
-use kule_sandbox::{AbsPath, Mount, Source, Stream};
+use kule_sandbox::{AbsPath, Mount, Source};
 use kule_tree::{Dir, Hash, Lock, TreePath, View};
 use serde_json::Value;
 
-use crate::{Engine, Error, Launch, News, Openings, Outcome, Result, last_lines};
+use crate::run::{Captured, Unattended};
+use crate::{Engine, Error, Openings, Outcome, Result};
 
 /// A package that has been installed.
 pub(super) struct Stored {
@@ -23,7 +24,6 @@ pub(super) struct Stored {
 const NODE: &str = r#"echo '{"private": true}' > package.json && exec "#;
 const PYTHON: &str = r#"if command -v uv > /dev/null; then uv venv --quiet . && exec uv pip install --python bin/python "$@"; fi
 python3 -m venv . && exec bin/pip install --disable-pip-version-check "$@""#;
-const KEPT_OUTPUT: u64 = 1 << 20;
 
 impl Engine {
     pub(super) fn is_stored(&self, package: &Package) -> Result<bool> {
@@ -74,37 +74,18 @@ impl Engine {
         let scratch = self.scratch()?;
         let draft = self.home.task(&scratch.task.id).join("package");
         fs::create_dir(&draft)?;
-        let (mut output, into_output) = io::pipe()?;
         let script = format!("cd \"$0\" || exit\n{script}");
-        let launch = Launch {
+        let run = Unattended {
             argv: ["/bin/sh".into(), "-c".into(), script.into(), at.as_os_str().into()]
                 .into_iter()
                 .chain(package.pinned.iter().map(OsString::from))
                 .collect(),
-            cwd: scratch.task.workspace.clone(),
-            stdio: [Stream::Null, Stream::Passed, Stream::Passed],
-            streams: vec![into_output.try_clone()?.into(), into_output.into()],
-            agent: None,
             openings: Openings { without_secrets: true, ..Openings::default() },
-            open_files: None,
+            mounts: vec![Mount { at: at.clone(), source: Source::Writable(draft.clone()) }],
+            keeps_apart: false,
+            is_cancelled: &|| false,
         };
-        let running = self.start_with(
-            &scratch.task,
-            launch,
-            vec![Mount { at: at.clone(), source: Source::Writable(draft.clone()) }],
-        )?;
-        let mut said = Vec::new();
-        output
-            .by_ref()
-            .take(KEPT_OUTPUT)
-            .read_to_end(&mut said)
-            .and_then(|_| io::copy(&mut output, &mut io::sink()))?;
-        let exit = loop {
-            if let News::Ended(exit) = running.wait()? {
-                break exit;
-            }
-        };
-        let ran = self.finish(&scratch.task, running, Some(exit));
+        let Captured { exit, ran, output, .. } = self.capture(&scratch.task, run)?;
         if exit.code() != 0 {
             let refused = ran
                 .connections
@@ -119,8 +100,9 @@ impl Engine {
                     )
                 },
             );
-            return Err(Error::new(format!("cannot install {names}"), hint)
-                .with_details(last_lines(&said, 8)));
+            return Err(
+                Error::new(format!("cannot install {names}"), hint).with_details(output.lines(8))
+            );
         }
         // Nothing checks it again, so it must be whole before it has its name.
         rustix::fs::syncfs(File::open(&draft)?).map_err(io::Error::from)?;

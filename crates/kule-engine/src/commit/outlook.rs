@@ -6,7 +6,7 @@ use kule_tree::TreePath;
 
 use super::{Clashing, fit, marked};
 use crate::trees::Trees;
-use crate::{Choice, Engine, Result, Review, Task};
+use crate::{Choice, Engine, Result, Review, Task, Verification};
 
 #[derive(Debug, Default)]
 pub struct Outlook {
@@ -17,13 +17,15 @@ pub struct Outlook {
     pub shared: Vec<(Task, Vec<TreePath>)>,
     /// What has changed in the task's homes, and waits for a review of its own.
     pub home: Vec<TreePath>,
+    pub checks: Verification,
 }
 
 impl Engine {
     pub fn outlook(&self, review: &Review) -> Result<Outlook> {
         // A home that cannot be read must not stop the review of the copy.
         let home = self.hold(&review.task)?.home_changes().unwrap_or_default();
-        Ok(Outlook { home, shared: self.shared_paths(review)?, ..self.try_commit(review)? })
+        let checks = self.verification(review)?;
+        Ok(Outlook { home, checks, shared: self.shared_paths(review)?, ..self.try_commit(review)? })
     }
 
     /// Only the conflicts and the merges.

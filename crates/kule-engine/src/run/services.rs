@@ -7,9 +7,10 @@ use kule_keeper::{Service, Starting};
 use kule_sandbox::{Role, Stream};
 use kule_tree::{Dir, Lock, TreePath};
 
+use super::output::last_lines;
 use super::{Launch, Openings};
 use crate::settings::{self, Project};
-use crate::{Engine, Limits, Result, Task, escape};
+use crate::{Engine, Limits, Result, Task};
 
 /// Runs `$2` with its output in the log `$1`. With `$3`, leaves it running and succeeds when that does.
 const SCRIPT: &str = r#"mkdir -p /run/services && exec > "/run/services/$1.log" 2>&1 || exit
@@ -85,11 +86,4 @@ impl Engine {
         log.take(TAIL_BYTES).read_to_end(&mut tail).ok()?;
         Some(last_lines(&tail, TAIL_LINES))
     }
-}
-
-/// The end of a program's output, safe to print.
-pub fn last_lines(output: &[u8], most: usize) -> Vec<String> {
-    let lines = output.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
-    let lines: Vec<&[u8]> = lines.filter(|line| !line.is_empty()).collect();
-    lines[lines.len().saturating_sub(most)..].iter().map(escape).collect()
 }

@@ -12,6 +12,7 @@ use crate::{Engine, Result, shown};
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
     pub limits: Limits,
+    pub follow_ups: Option<u32>,
 }
 
 /// What one run may use. Sizes are in bytes.

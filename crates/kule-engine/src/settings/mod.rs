@@ -1,5 +1,6 @@
 //! Reading the files in which people set things.
 
+mod checks;
 mod config;
 mod project;
 
@@ -10,6 +11,7 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::checks::Check;
 pub use self::config::Limits;
 pub(crate) use self::project::{CopySettings, Project, Service};
 use crate::{Error, Result, shown};

@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
-use super::{MAX_FILE, as_text, parse, read_text};
+use super::{Check, MAX_FILE, as_text, parse, read_text};
 use crate::{Error, Result, escape};
 
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub(crate) struct Project {
     pub copy: CopySettings,
     pub env: BTreeMap<String, String>,
     pub services: BTreeMap<String, Service>,
+    pub checks: Vec<Check>,
 }
 
 /// The `[copy]` table.
@@ -36,7 +37,7 @@ pub(crate) struct Service {
     pub ready: Option<String>,
 }
 
-const FILE: &str = ".kule/project.toml";
+pub(super) const FILE: &str = ".kule/project.toml";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,9 +45,9 @@ struct Typed {
     copy: TypedCopy,
     services: BTreeMap<String, Value>,
     env: BTreeMap<String, Value>,
+    checks: toml::Table,
+    measures: toml::Table,
     // Kule does not read these yet. They are named so that a misspelt table is an error.
-    checks: IgnoredAny,
-    measures: IgnoredAny,
     structure: IgnoredAny,
     hooks: IgnoredAny,
 }
@@ -73,7 +74,7 @@ impl Project {
     fn parse(text: Option<String>) -> Result<Self> {
         let Some(text) = text else { return Ok(Self::default()) };
         let hint = "correct it; [copy] takes `skip`, `keep` and `read_only`, each a list such as [\"tmp\"]";
-        let Typed { copy, services, env, .. } = parse(FILE, &text, hint)?;
+        let Typed { copy, services, env, checks, measures, .. } = parse(FILE, &text, hint)?;
         let paths =
             |typed: Vec<String>| typed.iter().map(|path| parse_path(path)).collect::<Result<_>>();
         Ok(Self {
@@ -82,6 +83,7 @@ impl Project {
                 keep: paths(copy.keep)?,
                 read_only: paths(copy.read_only)?,
             },
+            checks: Check::parse_all(checks, measures)?,
             env: env.into_iter().map(parse_variable).collect::<Result<_>>()?,
             services: services.into_iter().map(parse_service).collect::<Result<_>>()?,
         })
@@ -102,7 +104,7 @@ fn parse_path(typed: &str) -> Result<TreePath> {
     })
 }
 
-fn is_name(name: &str) -> bool {
+pub(super) fn is_name(name: &str) -> bool {
     !name.is_empty()
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
 }

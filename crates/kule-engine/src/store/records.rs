@@ -34,6 +34,14 @@ impl Store {
             .unwrap_or_default())
     }
 
+    pub fn checks(&self, task: &str) -> Result<Option<String>> {
+        self.one("SELECT results FROM checks WHERE task = ?", [task], |row| row.get(0))
+    }
+
+    pub fn set_checks(&self, task: &str, results: &impl Serialize) -> Result<()> {
+        self.execute("REPLACE INTO checks VALUES (?, ?)", (task, to_json(results)?))
+    }
+
     pub fn last_event(&self, task: &str, kind: &str) -> Result<Option<String>> {
         let sql = "SELECT event FROM events WHERE task = ?1 AND event ->> 'type' = ?2 ORDER BY number DESC LIMIT 1";
         Ok(self.all(sql, (task, kind), |row| row.get(0))?.pop())

@@ -73,6 +73,12 @@ CREATE TABLE events (
     PRIMARY KEY (task, number)
 );
 
+-- The last results of a task's checks.
+CREATE TABLE checks (
+    task TEXT PRIMARY KEY REFERENCES tasks (id) ON DELETE CASCADE,
+    results TEXT NOT NULL            -- JSON
+);
+
 -- A commit outlives its task.
 CREATE TABLE commits (
     id TEXT PRIMARY KEY,

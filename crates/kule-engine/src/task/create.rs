@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use kule_git::Layout;
 use kule_policy::Policy;
 use kule_sandbox::AbsPath;
+use kule_tree::Overrides;
 use kule_tree::{Dir, LeftOut, Request, TreePath, random_hex};
 
+use crate::copy::Held;
 use crate::copy::{Backend, Spec, restamper};
 use crate::gc::Sweep;
 use crate::settings::{CopySettings, Project};
@@ -105,21 +107,14 @@ impl Engine {
             Some(step) => from.state_at(step)?,
             None => from.look().map(|look| (look.state, look.base_id))?,
         };
-        let mut base = self.store.base(base)?;
-        base.commits.clear();
-        let task = self.add_task(&from.spec, name, source.allow, Some(&source.id))?;
-        let fill = || {
-            let held = self.hold(&task)?;
-            if from.was_marked()? {
-                held.set_marked()?;
-            }
-            held.restore(&held.pen()?, &held.look()?, &state)?;
-            self.store.transaction(Durability::Durable, || held.set_base(&base))?;
-            held.save_step(&held.look()?, &format!("fork of {}", source.id), Durability::Relaxed)
-                .map(drop)
-        };
-        fill().inspect_err(|_| drop(self.discard(&task)))?;
-        Ok(task)
+        from.fork(&state, base, name)
+    }
+
+    /// Makes a task that is as `source` would be with none of its changes.
+    pub(crate) fn fork_of_base(&self, source: &Task) -> Result<Task> {
+        let from = self.hold(source)?;
+        let base = from.base_id()?;
+        from.fork(&self.store.base(base)?.overrides, base, None)
     }
 
     fn add_task(
@@ -186,5 +181,26 @@ fn check_read_only(workspace: &Path, settings: &CopySettings) -> Result<()> {
             "name a real folder of the project",
         )),
         None => Ok(()),
+    }
+}
+
+impl Held<'_> {
+    fn fork(&self, state: &Overrides, base: Option<i64>, name: Option<&str>) -> Result<Task> {
+        let (engine, source) = (self.engine, self.task);
+        let mut base = engine.store.base(base)?;
+        base.commits.clear();
+        let task = engine.add_task(&self.spec, name, source.allow, Some(&source.id))?;
+        let fill = || {
+            let held = engine.hold(&task)?;
+            if self.was_marked()? {
+                held.set_marked()?;
+            }
+            held.restore(&held.pen()?, &held.look()?, state)?;
+            engine.store.transaction(Durability::Durable, || held.set_base(&base))?;
+            held.save_step(&held.look()?, &format!("fork of {}", source.id), Durability::Relaxed)
+                .map(drop)
+        };
+        fill().inspect_err(|_| drop(engine.discard(&task)))?;
+        Ok(task)
     }
 }

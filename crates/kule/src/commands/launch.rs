@@ -105,10 +105,7 @@ impl Options {
             hosts: self.allow_host.clone(),
             no_network: self.no_network,
             publish: self.publish.iter().map(|port| parse_port(port)).collect::<Result<_>>()?,
-            patience: self.wait.map_or(
-                if std::io::stderr().is_terminal() { MAX_PATIENCE } else { Duration::ZERO },
-                Duration::from_secs,
-            ),
+            patience: self.wait.map_or(usual_patience(), Duration::from_secs),
             notices: None,
             without_secrets: false,
             read: self.read.iter().map(|path| place.outside(path)).collect(),
@@ -167,6 +164,10 @@ impl Options {
         }
         Ok((created.task, true))
     }
+}
+
+pub fn usual_patience() -> Duration {
+    if std::io::stderr().is_terminal() { MAX_PATIENCE } else { Duration::ZERO }
 }
 
 /// The agent with this name, or the default one, ready to start.

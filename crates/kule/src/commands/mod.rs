@@ -34,12 +34,13 @@ mod steps;
 mod sync;
 mod tools;
 mod undo;
+mod verify;
 
 use clap::Subcommand;
 use kule_engine::Result;
 
 pub use self::publish::published;
-use crate::context::Context;
+use crate::context::{Context, TaskArg};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -66,6 +67,8 @@ pub enum Command {
     Shell(exec::Setting),
     /// Show a task's effects, with the verdict on each
     Status(status::Args),
+    /// Run the project's checks in a task
+    Verify(TaskArg),
     /// Show what changed; into a pipe, as a patch for `git apply`
     Diff(diff::Args),
     /// Apply a task's changes to your folder, or put them on a new branch
@@ -137,6 +140,7 @@ impl Command {
             Self::Ext(args) => ext::run(args, context),
             Self::Exec(args) => exec::run(args, context),
             Self::Status(args) => status::run(args, context),
+            Self::Verify(task) => verify::run(task, context),
             Self::Diff(args) => diff::run(args, context),
             Self::Commit(args) => commit::run(args, context),
             Self::Undo(args) => undo::run(args, context),

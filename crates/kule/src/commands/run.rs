@@ -32,6 +32,9 @@ pub struct Args {
     /// One of its levels of reasoning
     #[arg(long, value_name = "NAME")]
     effort: Option<String>,
+    /// Tell the agent of failing checks at most this often [default: 3]
+    #[arg(long, value_name = "NUMBER")]
+    follow_ups: Option<u32>,
     #[command(flatten)]
     options: Options,
 }
@@ -48,6 +51,7 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     }
     let prompt = read_prompt(args.words.pop().unwrap_or_default())?;
     let openings = args.options.openings(&context.place)?;
+    let follow_ups = args.follow_ups.map_or_else(|| context.engine.usual_follow_ups(), Ok)?;
     let (agent, task, is_new) = agent_and_task(&mut args, context)?;
     let choices = Choices { model: args.model, mode: args.mode, effort: args.effort };
 
@@ -60,7 +64,8 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     .inspect_err(|_| {
         let _ = is_new.then(|| engine.remove_if_unused(&task));
     })?;
-    let conversation = conversation.asking(console::is_attended() && !context.json);
+    let conversation =
+        conversation.asking(console::is_attended() && !context.json).following_up(follow_ups);
     let (remote, permits) = (conversation.remote(), Permits::start(conversation.remote())?);
     let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| remote.cancel())?;
     let mut stream = Stream::default();
@@ -72,7 +77,7 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         }
         permits.hear(&event.event);
     };
-    let Ending { outcome, ran } = conversation.only_turn(&prompt, &choices, &mut show);
+    let Ending { outcome, ran, is_red } = conversation.only_turn(&prompt, &choices, &mut show);
     stage.is_over.store(true, SeqCst);
     drop(catching);
 
@@ -91,7 +96,7 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
             console::print_json(&json)
         }
     })?;
-    outcome.map(|_| 0)
+    outcome.map(|_| if is_red { crate::NOT_GREEN } else { 0 })
 }
 
 /// Also says whether the task was made just for this. Each agent has a task of its own.

@@ -34,6 +34,7 @@ impl<'a> Report<'a> {
             "conflicts": outlook.conflicts,
             "merged": paths(&outlook.merged),
             "shared": outlook.shared.iter().map(|(task, shared)| json!({"task": task.id, "paths": paths(shared)})).collect::<Vec<_>>(),
+            "checks": outlook.checks,
             "network": connections,
             "home": paths(&outlook.home),
         })
@@ -79,6 +80,7 @@ impl<'a> Report<'a> {
                 review.task.id
             ));
         }
+        lines.extend(super::checks::lines(&outlook.checks, false));
         lines.extend(self.network());
         lines.extend(self.next_move().map(|next| format!("{DIM}next:{DIM:#} {next}")));
         (lines.join("\n"), listed)

@@ -55,6 +55,12 @@ impl Stream {
                 self.line(&format!("{YELLOW}The agent asked for a permission, and the request was cancelled:{YELLOW:#} {}", one_line(title)));
             }
             Event::Agent(Update::PermissionAsked(_)) => self.end_line(),
+            Event::Checking { name } => self.line(&super::checks::starting(name)),
+            Event::FollowUp { text } => {
+                self.line(&format!("{YELLOW}Kule:{YELLOW:#} not done yet, so the agent is told:"));
+                self.speak(Voice::Thought, text);
+                self.end_line();
+            }
             Event::Forgotten => self.line(&format!(
                 "{YELLOW}The agent could not resume this task's conversation, and starts a new one.{YELLOW:#}"
             )),
@@ -68,7 +74,7 @@ impl Stream {
             Event::Ended { reason } => {
                 self.line(&format!("{YELLOW}{}{YELLOW:#}", why_stopped(reason)))
             }
-            Event::Prompt { .. } | Event::Opened(_) | Event::Agent(Update::PermissionAnswered { .. } | Update::Usage { .. } | Update::Other { .. }) => {}
+            Event::Prompt { .. } | Event::Opened(_) | Event::Checked(_) | Event::Agent(Update::PermissionAnswered { .. } | Update::Usage { .. } | Update::Other { .. }) => {}
         }
     }
 

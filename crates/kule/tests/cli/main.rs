@@ -7,6 +7,7 @@ mod agents;
 mod bad_input;
 mod boundaries;
 mod branches;
+mod checks;
 mod commit;
 mod conversations;
 mod copy;

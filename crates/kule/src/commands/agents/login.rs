@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use kule_engine::{Browser, Error, Face, MAX_PATIENCE, Openings, Result, escape};
+use kule_engine::{Browser, Error, Face, Openings, Result, escape};
 
 use crate::asker;
 use crate::commands::{exec, launch};
@@ -27,7 +27,7 @@ pub fn sign_in(
 
     let scratch = context.engine.scratch()?;
     let (task, browser) = (&scratch.task, context.engine.browser(&scratch.task, &agent));
-    let patience = if console::is_attended() { MAX_PATIENCE } else { Duration::ZERO };
+    let patience = launch::usual_patience();
     let openings = Openings { without_secrets: true, patience, ..Openings::default() };
     let failure = |why: &str| {
         let hint = if device_code {

@@ -1,0 +1,62 @@
+//! A project's definition of done: its `[checks]` and `[measures]`.
+
+use serde::Deserialize;
+use toml::Value;
+
+use super::project::{FILE, is_name};
+use crate::{Error, Result, escape};
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Check {
+    #[serde(skip)]
+    pub name: String,
+    pub run: String,
+    /// Patterns, as in `.gitignore`. With any, it runs only if such a path has changed.
+    #[serde(default)]
+    pub when: Vec<String>,
+    /// With either it is a measure, whose last line is a number.
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+}
+
+impl Check {
+    pub fn is_measure(&self) -> bool {
+        self.min.is_some() || self.max.is_some()
+    }
+
+    /// In the order of their names, checks first.
+    pub(super) fn parse_all(checks: toml::Table, measures: toml::Table) -> Result<Vec<Self>> {
+        let mut all: Vec<Self> = Vec::new();
+        for (table, is_measure) in [(checks, false), (measures, true)] {
+            for (name, value) in table {
+                let is_taken = all.iter().any(|check| check.name == name);
+                all.push(Self::parse(name, value, is_measure, is_taken)?);
+            }
+        }
+        Ok(all)
+    }
+
+    fn parse(name: String, value: Value, is_measure: bool, is_taken: bool) -> Result<Self> {
+        let check = match value {
+            Value::String(run) => Ok(Self { run, ..Self::default() }),
+            table => table.try_into().map_err(|error: toml::de::Error| error.message().to_owned()),
+        };
+        let why = match check {
+            _ if !is_name(&name) => "a name has only letters, digits, `_` and `-`".into(),
+            _ if is_taken => "a check has that name".into(),
+            Ok(check) if check.run.trim().is_empty() => "its command is empty".into(),
+            Ok(check) if check.is_measure() == is_measure => return Ok(Self { name, ..check }),
+            Ok(_) => "a measure, and only a measure, has a `min` or a `max`".into(),
+            Err(why) => why,
+        };
+        let (table, hint) = match is_measure {
+            true => ("measures", "write it as coverage = { run = \"COMMAND\", min = 80 }"),
+            false => (
+                "checks",
+                "write it as test = \"COMMAND\", or test = { run = \"COMMAND\", when = [\"src/**\"] }",
+            ),
+        };
+        Err(Error::new(format!("{FILE}: `{}` under [{table}]: {why}", escape(name)), hint))
+    }
+}
