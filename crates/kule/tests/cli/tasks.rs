@@ -147,6 +147,10 @@ fn status_in_json_has_the_promised_fields() {
      "conflicts": [],
      "merged": [],
      "shared": [],
+     "checks": {
+      "results": [],
+      "is_stale": false
+     },
      "network": [],
      "home": []
     }
