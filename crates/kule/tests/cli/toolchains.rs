@@ -201,7 +201,10 @@ fn a_sibling_project_is_opened_for_a_run_or_for_good_without_its_secrets() {
 
 #[test]
 fn a_cover_outlasts_the_users_saving_of_the_file() {
-    let world = task("mkdir ../lib; echo API_KEY=dummy-secret > ../lib/.env");
+    let mut world = world("mkdir ../lib; echo API_KEY=dummy-secret > ../lib/.env");
+    // Only an overlay can promise this.
+    world.set("KULE_COPY", "overlay");
+    world.sh("kule new --name t");
     let mut shell = Live::shell(&world, "t --read ../lib");
     assert_eq!(shell.ask("cat ../lib/.env"), "API_KEY=kule-masked-API_KEY");
     world.sh("echo API_KEY=dummy-secret-two > ../lib/new; mv ../lib/new ../lib/.env");
