@@ -58,7 +58,13 @@ impl Engine {
             return Err(known.refusal());
         }
         self.settle()?;
-        let (with_servers, extensions) = (matches!(face, Face::Acp), self.extensions()?);
+        let with_servers = matches!(face, Face::Acp);
+        // Reading an extension hashes all of its files.
+        let extensions = if with_servers || matches!(known.origin, Origin::Extension(_)) {
+            self.extensions()?
+        } else {
+            Vec::new()
+        };
         let mut agent = self.prepare(&known, face, &extensions, workspace)?;
         for extension in extensions.iter().filter(|extension| with_servers && extension.is_usable())
         {

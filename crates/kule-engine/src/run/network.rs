@@ -59,9 +59,11 @@ impl Engine {
         let profile = launch.agent.as_ref().map(|agent| &agent.profile);
         for (variable, names) in profile.iter().flat_map(|profile| &profile.keys) {
             let in_files = || {
-                let profile = profile
-                    .filter(|profile| profile.vendor().is_some() && !keys.contains_key(variable))?;
-                keys::in_own_files(profile, variable, &self.kit(&[]).ok()?)
+                let agent = launch
+                    .agent
+                    .as_ref()
+                    .filter(|agent| agent.is_by_key && !keys.contains_key(variable))?;
+                keys::in_own_files(&agent.profile, variable, &self.kit(&[]).ok()?)
             };
             // On trial, a key that opens nothing gets the agent as far as its model's host.
             let value = if is_trusted {
