@@ -41,8 +41,8 @@ pub use kule_policy::{Judgement, Rule, Verdict};
 pub use kule_sandbox::{Exceeded, Exit, Order, Stream};
 pub use kule_tools::Kind as ToolKind;
 pub use kule_tree::{
-    Difference, Hunk, Ignored, Kind, LeftOut, Line, Node, Progress, Side, Text, TreePath, Why,
-    escape,
+    Beside, Difference, Hunk, Ignored, Kind, LeftOut, Line, Node, Progress, Side, Text, TreePath,
+    Why, Work, escape,
 };
 
 pub use crate::agents::{Agent, Browser, Extension, Face, Known, Origin, Registry, Wishes};

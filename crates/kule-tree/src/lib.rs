@@ -3,6 +3,7 @@
 //! Nothing here follows a symlink below the root that it is handed.
 
 mod apply;
+mod beside;
 mod blobs;
 mod context;
 mod dir;
@@ -28,6 +29,7 @@ pub use apply::{
     Clash, Conflict, Conflicts, Edit, Journal, Merger, Reason, Reconciled, Reconciler, Saved,
     is_staging,
 };
+pub use beside::{Beside, Work};
 pub use blobs::{Blobs, Contents};
 pub use context::At;
 pub use dir::Dir;

@@ -2,11 +2,10 @@
 
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::sync::LazyLock;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use kule_engine::{Error, Front, Progress, Result, TreePath, escape};
+use kule_engine::{Beside, Error, Front, Progress, Result, TreePath, Work, escape};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{QueueSelector, tcflush};
@@ -120,19 +119,15 @@ pub fn busy<T>(doing: &'static str, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
-    let (done, finished) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let mut wait = Duration::from_secs(1);
-            while finished.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
-                draw(doing);
-                wait = Duration::from_millis(100);
-            }
-            BAR.lock().take().inspect(|bar| bar.finish_and_clear());
-        });
-        let _done = done;
-        work()
-    })
+    let show = move |work: Work| {
+        let mut wait = Duration::from_secs(1);
+        while work.outlasts(wait) {
+            draw(doing);
+            wait = Duration::from_millis(100);
+        }
+        BAR.lock().take().inspect(|bar| bar.finish_and_clear());
+    };
+    Beside::during(show, work)
 }
 
 fn draw(doing: &'static str) {

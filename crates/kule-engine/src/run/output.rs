@@ -2,11 +2,11 @@
 
 use std::ffi::OsString;
 use std::io::{self, PipeReader, Read};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use kule_sandbox::{Exit, Mount, Order, Stream};
+use kule_tree::{Beside, Work};
 
 use super::{Launch, News, Openings, Ran};
 use crate::{Engine, Result, Task, escape};
@@ -50,16 +50,15 @@ impl Engine {
         };
         let (output, complaints) = (Tail::follow(output)?, Tail::follow(complaints)?);
         let running = self.start_with(task, launch, mounts)?;
-        let ((waiting, over), order) = (mpsc::channel::<()>(), running.remote());
-        let exit = std::thread::scope(|scope| {
-            scope.spawn(move || {
-                while over.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                    if is_cancelled() {
-                        order(Order::Kill);
-                    }
+        let order = running.remote();
+        let heed_cancel = move |work: Work| {
+            while work.outlasts(TICK) {
+                if is_cancelled() {
+                    order(Order::Kill);
                 }
-            });
-            let _waiting = waiting;
+            }
+        };
+        let exit = Beside::during(heed_cancel, || {
             loop {
                 if let News::Ended(exit) = running.wait()? {
                     return Result::Ok(exit);

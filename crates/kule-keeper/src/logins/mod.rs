@@ -6,12 +6,10 @@ use std::fs;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::Path;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use kule_sandbox::AbsPath;
-use kule_tree::{Dir, Hash, Lock, Stat, TreePath, random_hex};
+use kule_tree::{Beside, Dir, Hash, Lock, Stat, TreePath, Work, random_hex};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,7 +27,9 @@ pub struct SharedFile {
 }
 
 /// Dropping it syncs once more.
-pub(crate) struct Syncing(Option<(Sender<()>, JoinHandle<()>)>);
+pub(crate) struct Syncing {
+    _thread: Option<Beside>,
+}
 
 /// A refresh token works once, so the others must have the next one soon.
 const TICK: Duration = Duration::from_millis(50);
@@ -38,7 +38,7 @@ const MAX_LOGIN: u64 = 1 << 20;
 impl Syncing {
     pub fn start(files: Vec<SharedFile>) -> io::Result<Self> {
         if files.is_empty() {
-            return Ok(Self(None));
+            return Ok(Self { _thread: None });
         }
         let mut seen = Vec::new();
         for file in &files {
@@ -47,9 +47,8 @@ impl Syncing {
                 io::Error::new(error.kind(), format!("{}: {error}", file.real.display()))
             })?;
         }
-        let (syncing, over) = mpsc::channel();
-        let follow = move || loop {
-            let is_last = over.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout);
+        let follow = move |run: Work| loop {
+            let is_last = !run.outlasts(TICK);
             for (file, seen) in files.iter().zip(&mut seen) {
                 let stamp = file.stamp();
                 // One that fails is tried again.
@@ -61,16 +60,7 @@ impl Syncing {
                 return;
             }
         };
-        Ok(Self(Some((syncing, std::thread::Builder::new().spawn(follow)?))))
-    }
-}
-
-impl Drop for Syncing {
-    fn drop(&mut self) {
-        if let Some((syncing, thread)) = self.0.take() {
-            drop(syncing);
-            let _ = thread.join();
-        }
+        Ok(Self { _thread: Some(Beside::start(follow)?) })
     }
 }
 

@@ -10,7 +10,7 @@ use crate::context::{Context, TaskArg};
 use crate::relay::{self, Pipes, Terminal};
 use crate::show::ending;
 use crate::show::style::DIM;
-use crate::stepper::Stepper;
+use crate::stepper;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -137,7 +137,7 @@ pub fn execute(
     let label = launch.label();
     let running = busy(launch::STARTING, || context.engine.start(task, launch))?;
     let stepper =
-        takes_steps.then(|| Stepper::start(&context.engine, task, &label, &stage)).transpose()?;
+        takes_steps.then(|| stepper::start(&context.engine, task, &label, &stage)).transpose()?;
     let exit = relay::attend(&running, &stage);
     drop(stepper);
     let ran = context.engine.finish(task, running, exit.as_ref().ok().copied());

@@ -1,9 +1,8 @@
 //! `kule agents login`: the agent's own flow, in a sandbox, with the user's browser outside.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use kule_engine::{Browser, Error, Face, Openings, Result, escape};
+use kule_engine::{Beside, Browser, Error, Face, Openings, Result, Work, escape};
 
 use crate::asker;
 use crate::commands::{exec, launch};
@@ -38,21 +37,24 @@ pub fn sign_in(
         Error::new(format!("{name} did not sign in: {why}"), hint)
     };
     let before = context.engine.login_time(&agent)?;
-    showing_pages(browser, || {
-        let on_terminal = if is_program {
-            Some(agent.clone())
-        } else {
-            let (notices, _stage) = asker::start(context, &task.id)?;
-            let openings = Openings { notices: Some(notices), ..openings.clone() };
-            kule_conversation::sign_in(&context.engine, task, &agent, openings, method)?
-        };
-        let Some(agent) = on_terminal else { return Ok(()) };
-        let ended = exec::execute(context, task, agent.argv.clone(), Some(agent), openings)?;
-        match ended.exit?.code() {
-            0 => Ok(()),
-            code => Err(failure(&format!("it exited with {code}"))),
-        }
-    })?;
+    Beside::during(
+        |work| show_pages(browser, &work),
+        || {
+            let on_terminal = if is_program {
+                Some(agent.clone())
+            } else {
+                let (notices, _stage) = asker::start(context, &task.id)?;
+                let openings = Openings { notices: Some(notices), ..openings.clone() };
+                kule_conversation::sign_in(&context.engine, task, &agent, openings, method)?
+            };
+            let Some(agent) = on_terminal else { return Ok(()) };
+            let ended = exec::execute(context, task, agent.argv.clone(), Some(agent), openings)?;
+            match ended.exit?.code() {
+                0 => Ok(()),
+                code => Err(failure(&format!("it exited with {code}"))),
+            }
+        },
+    )?;
     match context.engine.login_time(&agent)? {
         _ if agent.profile.login.is_empty() => Ok(true),
         None => Err(failure("it saved no login")),
@@ -60,23 +62,16 @@ pub fn sign_in(
     }
 }
 
-fn showing_pages<T>(mut browser: Browser, work: impl FnOnce() -> T) -> T {
-    let (working, over) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            while over.recv_timeout(Duration::from_millis(50)) == Err(RecvTimeoutError::Timeout) {
-                let Some((page, is_own)) = browser.next_page() else { continue };
-                let is_open = is_own && open::that_detached(&page).is_ok();
-                let what = match (is_open, is_own) {
-                    (true, _) => "opened",
-                    (_, true) => "open this in your browser:",
-                    _ => "not opened, since it is on none of the agent's hosts:",
-                };
-                // The terminal may be raw.
-                console::tell(format!("kule: {what} {}\r", escape(&page)));
-            }
-        });
-        let _working = working;
-        work()
-    })
+fn show_pages(mut browser: Browser, signing_in: &Work) {
+    while signing_in.outlasts(Duration::from_millis(50)) {
+        let Some((page, is_own)) = browser.next_page() else { continue };
+        let is_open = is_own && open::that_detached(&page).is_ok();
+        let what = match (is_open, is_own) {
+            (true, _) => "opened",
+            (_, true) => "open this in your browser:",
+            _ => "not opened, since it is on none of the agent's hosts:",
+        };
+        // The terminal may be raw.
+        console::tell(format!("kule: {what} {}\r", escape(&page)));
+    }
 }
