@@ -35,7 +35,9 @@ pub enum AgentError {
     #[error("the agent refused the mode `{mode}`: {message}")]
     ModeRefused { mode: String, message: String },
     #[error("the agent offers no {what} `{typed}`")]
-    NotOffered { what: &'static str, typed: String, offered: Vec<String> },
+    NotOffered { what: String, typed: String, offered: Vec<String> },
+    #[error("the agent takes no pictures")]
+    NoImages,
     #[error("the agent's answer to `{method}` is not valid ACP: {message}")]
     Malformed { method: &'static str, message: String },
     #[error("the agent reported an error: {message}")]
@@ -70,9 +72,10 @@ impl AgentError {
                 "update the agent, and check that its settings allow this mode".into()
             }
             Self::NotOffered { what, offered, .. } if offered.is_empty() => {
-                format!("leave --{what} out")
+                format!("it has no choice of {what}, so leave --{what} out")
             }
             Self::NotOffered { offered, .. } => format!("choose one of {}", offered.join(", ")),
+            Self::NoImages => "put the picture in the workspace, and name its file".into(),
             Self::Remote { .. } => "fix what the agent reports, then run it again".into(),
             Self::Cancelled => "run it again when you are ready".into(),
         }

@@ -23,12 +23,17 @@ pub enum Update {
         title: String,
         kind: String,
         status: ToolStatus,
+        /// The end of its text, such as a command's output.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
     },
     /// What changed about an earlier call. The full title often comes only here.
     ToolUpdate {
         id: String,
         title: Option<String>,
         status: Option<ToolStatus>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
     },
     /// The whole plan, which replaces any earlier one.
     Plan {
@@ -39,6 +44,14 @@ pub enum Update {
         used: u64,
         size: u64,
         cost: Option<Cost>,
+    },
+    /// All that the user can choose, and what is chosen.
+    Settings {
+        settings: Vec<Setting>,
+    },
+    /// All that a prompt can start with, after a `/`.
+    Commands {
+        commands: Vec<SlashCommand>,
     },
     /// It waits for [`Remote::answer`](crate::Remote::answer).
     PermissionAsked(Permission),
@@ -86,6 +99,8 @@ pub struct Permission {
     /// Of the tool call.
     pub id: String,
     pub title: String,
+    /// What the agent shows with it, such as a plan.
+    pub detail: Option<String>,
     pub options: Vec<PermissionOption>,
 }
 
@@ -95,6 +110,30 @@ pub struct PermissionOption {
     pub id: String,
     pub name: String,
     pub kind: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Setting {
+    pub id: String,
+    pub name: String,
+    /// `model`, `mode`, `effort`, or whatever else the agent says.
+    pub kind: String,
+    /// The id of an option.
+    pub current: String,
+    pub options: Vec<SettingOption>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SettingOption {
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SlashCommand {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
 }
 
 /// Why a turn ended.
@@ -109,4 +148,20 @@ pub enum StopReason {
     /// A reason from a newer protocol.
     #[serde(untagged)]
     Other(String),
+}
+
+impl Update {
+    /// The titles and details in it, which a front end may show as Markdown.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let texts: Vec<&mut String> = match self {
+            Self::ToolCall { title, detail, .. }
+            | Self::PermissionAsked(Permission { title, detail, .. }) => {
+                detail.iter_mut().chain([title]).collect()
+            }
+            Self::ToolUpdate { title, detail, .. } => title.iter_mut().chain(detail).collect(),
+            Self::Plan { entries } => entries.iter_mut().map(|entry| &mut entry.text).collect(),
+            _ => Vec::new(),
+        };
+        texts.into_iter()
+    }
 }

@@ -1,65 +1,84 @@
 //! The definition of done: after a turn that changed the copy, the checks run, and the agent hears what fails.
 
-use kule_agent::{AgentError, Client, Session, StopReason};
-use kule_engine::{Openings, Verification, Verifying};
+use kule_agent::{AgentError, Client, Part, Session, StopReason};
+use kule_engine::{Checked, Engine, Errand, Verification, Which};
 
-use crate::Event;
 use crate::scribe::Scribe;
+use crate::{Event, Setup};
 
 pub(crate) struct Pursuit<'a> {
+    pub engine: &'a Engine,
+    pub setup: &'a Setup,
     pub client: &'a mut Client,
     pub session: &'a Session,
-    /// For the checks.
-    pub openings: &'a Openings,
-    pub follow_ups: u32,
+    pub scribe: &'a mut Scribe,
+    pub errand: Errand<'a>,
+    /// For changes that no tool call accounts for.
+    pub label: &'a str,
 }
 
 impl Pursuit<'_> {
-    /// Runs a turn, and its follow-ups. Nothing more is sent after a cancel or an error.
-    pub fn run(self, prompt: &str, scribe: &mut Scribe<'_>) -> Result<StopReason, AgentError> {
-        let Self { client, session, openings, mut follow_ups } = self;
-        let (engine, task, remote) = (scribe.engine, scribe.task, client.remote());
-        let how = Verifying { all: false, openings, is_cancelled: &|| remote.is_cancelled() };
-        let mut text = prompt.to_owned();
+    /// Runs a turn and its follow-ups, and says whether checks then fail. Nothing more is sent after a cancel or an error.
+    pub fn run(self, mut parts: Vec<Part>) -> Result<(StopReason, bool), AgentError> {
+        let Self {
+            engine,
+            setup: Setup { task, follow_ups, .. },
+            client,
+            session,
+            scribe,
+            errand,
+            label,
+        } = self;
+        let (mut follow_ups, mut is_red) = (*follow_ups, false);
         loop {
             let before = scribe.noting(engine.content_to_check(task)).flatten();
-            let reason = client.prompt(session, &text, &mut |update| scribe.hear(update))?;
-            if reason != StopReason::EndTurn
-                || before == scribe.noting(engine.content_to_check(task)).flatten()
-            {
-                return Ok(reason);
+            let reason =
+                client.prompt(session, &parts, &mut |update| scribe.hear(engine, update))?;
+            scribe.save_step(engine, label, None);
+            if reason != StopReason::EndTurn {
+                return Ok((reason, is_red));
             }
-            let verified = engine
-                .verify(task, how, &mut |name| scribe.tell(Event::Checking { name: name.into() }));
+            let has_changed = before != scribe.noting(engine.content_to_check(task)).flatten();
+            // A failure can be mended by what is no change, such as an install.
+            if !has_changed && !is_red {
+                return Ok((reason, false));
+            }
+            if has_changed {
+                scribe.noting(engine.after_turn(task, errand));
+            }
+            let verified = engine.verify(task, Which::Due, errand, &mut |name| {
+                scribe.tell(Event::Checking { name: name.into() })
+            });
             let verification = match scribe.noting(verified) {
                 Some(Some(verification)) => verification,
-                Some(None) => return Ok(StopReason::Cancelled),
-                None => return Ok(reason),
+                Some(None) => return Ok((StopReason::Cancelled, is_red)),
+                None => return Ok((reason, is_red)),
             };
-            scribe.is_red = !verification.is_green();
-            text = follow_up(&verification);
+            is_red = !verification.is_green();
+            let text = follow_up(&verification);
             scribe.tell(Event::Checked(verification));
-            if !scribe.is_red || follow_ups == 0 {
-                return Ok(reason);
+            if !is_red || !has_changed || follow_ups == 0 || scribe.check_budget().is_err() {
+                return Ok((reason, is_red));
             }
             follow_ups -= 1;
-            scribe.tell(Event::FollowUp { text: text.clone() });
+            parts = vec![Part::Text(text.clone())];
+            scribe.tell(Event::FollowUp { text });
         }
     }
 }
 
 fn follow_up(verification: &Verification) -> String {
-    let failures = verification.failures().map(|failed| {
-        format!(
-            "\n\n{} (`{}`): {}\n{}",
-            failed.name,
-            failed.command,
-            failed.summary,
-            failed.output.join("\n")
-        )
-    });
+    let failures = verification.failures().map(|failed| format!("\n\n{}", for_model(failed)));
     format!(
         "This is Kule, not the user. These checks of the project pass without your changes, and fail with them. Fix the cause, and leave the checks as they are.{}",
         failures.collect::<String>()
+    )
+}
+
+pub(crate) fn for_model(Checked { name, command, summary, output, .. }: &Checked) -> String {
+    let summary = if summary.is_empty() { String::new() } else { format!(": {summary}") };
+    format!(
+        "{name} (`{command}`){summary}{}",
+        output.iter().map(|line| format!("\n{line}")).collect::<String>()
     )
 }

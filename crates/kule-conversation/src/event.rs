@@ -1,23 +1,29 @@
 //! What a conversation is made of.
 
 use kule_agent::{StopReason, Update};
-use kule_engine::{Engine, Result, Task, Verification};
+use kule_engine::Verification;
 use serde::{Deserialize, Serialize};
 
 /// Its strings may come from the agent: escape them before showing them.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     Prompt {
         agent: String,
         text: String,
     },
-    Opened(Opened),
+    /// The agent is ready. `session` is its own name for the conversation.
+    Opened {
+        agent: String,
+        session: String,
+    },
     /// The agent could not load the task's earlier session, and does not know what was said.
     Forgotten,
-    /// A tool call really changed these paths, and the copy was saved.
+    /// These paths really changed, and the copy was saved.
     Step {
         step: u32,
+        /// The id of the tool call that did it, if one did.
+        call: Option<String>,
         paths: Vec<String>,
         git: bool,
     },
@@ -30,28 +36,24 @@ pub enum Event {
     FollowUp {
         text: String,
     },
+    /// Kule's own message to the user.
+    Notice {
+        text: String,
+    },
+    /// A queued prompt that was dropped, since the one before it failed.
+    Unsent {
+        text: String,
+    },
     Ended {
         reason: StopReason,
     },
     Failed {
         message: String,
+        details: Vec<String>,
+        hint: String,
     },
     #[serde(untagged)]
     Agent(Update),
-}
-
-/// The agent's own name for the conversation, by which it can load that again.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Opened {
-    pub agent: String,
-    pub session: String,
-}
-
-impl Opened {
-    /// That of a task's conversation, if it has one.
-    pub fn of(engine: &Engine, task: &Task) -> Result<Option<Self>> {
-        engine.last_event(task, "opened")
-    }
 }
 
 /// An event with its place in the task's conversation.

@@ -1,15 +1,28 @@
 //! The conversation with an agent in a task. It returns events; front ends print.
 
+mod conversation;
 mod done;
 mod event;
+mod mailbox;
+mod pairing;
 mod process;
+mod prompt;
+mod questions;
 mod scribe;
 mod sign_in;
+mod talk;
+mod tools;
 mod trial;
-mod turn;
 
-pub use event::{Event, Numbered, Opened};
-pub use kule_agent::{Choices, Permission, Remote, StopReason, ToolStatus, Update};
+pub use conversation::{Conversation, Setup};
+pub use event::{Event, Numbered};
+pub use kule_agent::{
+    Cost, Part, Permission, Preference, Setting, SlashCommand, StopReason, ToolStatus, Update,
+};
+pub use mailbox::{Mailbox, Outcome, Wish};
+pub use pairing::{Pairing, pair};
+pub use prompt::Prompt;
+pub use questions::{answer_question, as_permission};
 pub use sign_in::sign_in;
+pub use tools::serve_if_tools;
 pub use trial::{Trial, try_agent};
-pub use turn::{Conversation, Ending};

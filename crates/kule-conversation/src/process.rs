@@ -2,25 +2,29 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Instant;
 
-use kule_agent::{AgentError, Client};
+use kule_agent::Client;
 use kule_engine::{
-    Agent, Engine, Error, Launch, News, Openings, Order, Ran, Result, Running, Stream, Tail, Task,
+    Agent, Engine, Exceeded, Launch, News, Openings, Order, Ran, Result, Running, Stream, Tail,
+    Task,
 };
 
-pub(crate) struct Process<'a> {
-    pub engine: &'a Engine,
-    pub task: &'a Task,
-    pub agent: Agent,
+pub(crate) struct Process {
+    pub deadline: Deadline,
     stderr: Tail,
     running: Running,
 }
 
-impl<'a> Process<'a> {
+/// When the run's time is up, which ends its checks too.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline(Option<Instant>);
+
+impl Process {
     pub fn start(
-        engine: &'a Engine,
-        task: &'a Task,
-        agent: Agent,
+        engine: &Engine,
+        task: &Task,
+        agent: &Agent,
         cwd: PathBuf,
         openings: Openings,
         open_files: Option<u64>,
@@ -38,18 +42,28 @@ impl<'a> Process<'a> {
         };
         let running = engine.start(task, launch)?;
         running.wait()?;
-        let process = Self { engine, task, agent, stderr: Tail::follow(complaints)?, running };
-        Ok((process, Client::new(from_agent, to_agent)))
+        let deadline =
+            Deadline(running.limits().time.and_then(|time| Instant::now().checked_add(time)));
+        Ok((
+            Self { deadline, stderr: Tail::follow(complaints)?, running },
+            Client::new(from_agent, to_agent),
+        ))
     }
 
-    /// Ends the agent with all that it started. An error gets the end of its stderr.
-    pub fn end<T>(self, outcome: std::result::Result<T, AgentError>) -> (Result<T>, Ran) {
-        let Self { engine, task, agent, stderr, running } = self;
+    /// Ends the agent with all that it started. Also returns the end of its stderr.
+    pub fn end(self, engine: &Engine, task: &Task) -> (Ran, Vec<String>) {
+        let Self { deadline, stderr, running } = self;
         running.remote()(Order::Kill);
         let exit = std::iter::from_fn(|| running.wait().ok())
             .find_map(|news| if let News::Ended(exit) = news { Some(exit) } else { None });
-        let ran = engine.finish(task, running, exit);
-        let failure = |error| -> Error { agent.failure(&error).with_details(stderr.lines(10)) };
-        (outcome.map_err(failure), ran)
+        let mut ran = engine.finish(task, running, exit);
+        ran.exceeded = ran.exceeded.or(deadline.has_passed().then_some(Exceeded::Time));
+        (ran, stderr.lines(10))
+    }
+}
+
+impl Deadline {
+    pub fn has_passed(self) -> bool {
+        self.0.is_some_and(|deadline| Instant::now() >= deadline)
     }
 }

@@ -18,7 +18,7 @@ pub fn sign_in(
     method: Option<&str>,
 ) -> Result<Option<Agent>> {
     let (process, mut client) =
-        Process::start(engine, task, agent.clone(), task.workspace.clone(), openings, None)?;
+        Process::start(engine, task, agent, task.workspace.clone(), openings, None)?;
     let chosen = client.sign_in_methods().map(|offered| choose(agent, &offered, method));
     let mut client = client.with_timeouts(Timeouts { start: PATIENCE, ..Timeouts::default() });
     let outcome = chosen.and_then(|chosen| match chosen {
@@ -32,7 +32,8 @@ pub fn sign_in(
         Err(error) => Ok(Err(error)),
     });
     client.close(&mut drop);
-    process.end(outcome).0?
+    let stderr = process.end(engine, task).1;
+    outcome.map_err(|error| agent.failure(&error).with_details(stderr))?
 }
 
 fn choose(agent: &Agent, offered: &[SignInMethod], typed: Option<&str>) -> Result<SignInMethod> {

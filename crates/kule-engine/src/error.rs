@@ -25,6 +25,8 @@ pub enum ErrorKind {
     /// By the policy, or because the review has changed.
     Held,
     Conflict,
+    /// A check or a hook of the project failed.
+    NotGreen,
     /// Several tasks could be meant.
     Ambiguous(Vec<Task>),
     /// The sandbox is up, and the command is not in it.

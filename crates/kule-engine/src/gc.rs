@@ -10,14 +10,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use kule_keeper::Keeper;
-use kule_tree::{
-    Change, Dir, Generation, Hash, Lock, Node, Progress, Snapshots, TreePath, remove_tree,
-};
+use kule_tree::{Change, Dir, Generation, Hash, Lock, Node, Snapshots, remove_tree};
 use serde::Serialize;
 
 use crate::copy::Spec;
 use crate::store::unpack;
-use crate::{Engine, Error, Front, Result, Task};
+use crate::{Engine, Error, Result, Task};
 
 /// In bytes.
 #[derive(Debug, Default, Serialize)]
@@ -168,7 +166,10 @@ pub(crate) fn serve() -> Result<()> {
     kule_sandbox::close_inherited()?;
     let _ = rustix::process::setsid();
     let (home, name) = (std::env::args_os().nth(2), std::env::args_os().nth(3).unwrap_or_default());
-    let engine = Engine::open_as_it_is(home.map(Into::into), Box::new(Nobody::default()))?;
+    let engine = Engine::open_as_it_is(
+        home.map(Into::into),
+        Box::new(crate::Unasked(crate::drop_notice, Default::default())),
+    )?;
     let sweep =
         SWEEPS.iter().find(|(known, _)| name == *known).map_or(Sweep::Trash, |(_, sweep)| *sweep);
     if sweep != Sweep::Trash {
@@ -205,23 +206,4 @@ pub(crate) fn disk_use(folder: &Path) -> u64 {
         })
     };
     kule_tree::try_map(&entries, size).unwrap_or_default().iter().sum()
-}
-
-#[derive(Default)]
-pub(crate) struct Nobody(Progress);
-
-impl Front for Nobody {
-    fn notice(&self, _: &str) {}
-
-    fn keep_cache(&self, _: &TreePath, _: u64) -> Option<bool> {
-        None
-    }
-
-    fn agrees(&self, _: &str) -> bool {
-        true
-    }
-
-    fn progress(&self) -> &Progress {
-        &self.0
-    }
 }

@@ -3,7 +3,9 @@
 //! Locks are taken in one order: the home's (shared, against `gc`), a task's, a workspace's.
 
 mod agents;
+
 mod commit;
+mod context;
 mod copy;
 mod doctor;
 mod error;
@@ -28,8 +30,10 @@ mod sync;
 mod task;
 mod timeline;
 mod tools;
+mod transcript;
 mod trees;
 mod user;
+
 mod verify;
 mod workspace;
 
@@ -47,7 +51,8 @@ pub use kule_tree::{
 
 pub use crate::agents::{Agent, Browser, Extension, Face, Known, Origin, Registry, Wishes};
 pub use crate::commit::{Clashing, Commit, Outlook, Receipt};
-pub use crate::copy::Area;
+pub use crate::context::{Exported, RULE_FILES, RuleFile};
+pub use crate::copy::{Area, best_matches};
 pub use crate::doctor::{Checkup, Finding, Health};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::gc::DiskUse;
@@ -62,17 +67,17 @@ pub use crate::review::{Choice, Chosen, Effect, GitEffect, Pick, Review, Subject
 pub use crate::rules::{Allowance, Remembered, Scope};
 pub use crate::run::{
     InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tail, Tally,
-    USUAL_PROCESSES,
 };
 pub use crate::scratch::Scratch;
 pub use crate::secrets::{MAX_SECRET, SecretInfo};
-pub use crate::settings::Limits;
+pub use crate::settings::{CheckKind, Limits};
 pub use crate::steps::Step;
 pub use crate::sync::{Prefer, Synced};
 pub use crate::task::{Allow, Created, Pending, Removed, Task};
 pub use crate::timeline::Happening;
 pub use crate::tools::Tool;
-pub use crate::verify::{CheckState, Checked, Content, Verification, Verifying};
+pub use crate::transcript::{Thread, Transcript};
+pub use crate::verify::{CheckState, Checked, Content, Errand, Verification, Which};
 pub use crate::workspace::Place;
 
 use crate::home::Home;
@@ -87,7 +92,7 @@ pub struct Engine {
 }
 
 /// What the engine needs from a front end in the middle of its work.
-pub trait Front {
+pub trait Front: Send {
     /// Tells the user of something that they did not ask about.
     fn notice(&self, text: &str);
 
@@ -98,6 +103,30 @@ pub trait Front {
     fn agrees(&self, notice: &str) -> bool;
 
     fn progress(&self) -> &Progress;
+}
+
+/// A front with nobody to ask.
+struct Unasked<Hear>(Hear, Progress);
+
+fn drop_notice(_: &str) {}
+
+impl<Hear: Fn(&str) + Send> Front for Unasked<Hear> {
+    fn notice(&self, text: &str) {
+        self.0(text)
+    }
+
+    fn keep_cache(&self, _: &TreePath, _: u64) -> Option<bool> {
+        None
+    }
+
+    fn agrees(&self, notice: &str) -> bool {
+        self.notice(notice);
+        true
+    }
+
+    fn progress(&self) -> &Progress {
+        &self.1
+    }
 }
 
 impl Engine {
@@ -117,7 +146,7 @@ impl Engine {
     }
 
     /// A way for another thread to have an engine on the same home. It has nobody to tell or ask.
-    pub fn opener(&self) -> impl Fn() -> Result<Self> + Send + use<> {
+    pub fn opener(&self) -> impl Fn() -> Result<Self> + Clone + Send + Sync + use<> {
         let root = self.home.root.clone();
         move || {
             let home = Home::at(root.clone());
@@ -125,13 +154,18 @@ impl Engine {
                 store: Store::open(&home.database())?,
                 home,
                 user: User::current(),
-                front: Box::new(gc::Nobody::default()),
+                front: Box::new(Unasked(drop_notice, Progress::default())),
             })
         }
     }
 
+    /// The same engine, with nobody to ask, and with `hear` for its notices.
+    pub fn telling(self, hear: impl Fn(&str) + Send + 'static) -> Self {
+        Self { front: Box::new(Unasked(hear, Progress::default())), ..self }
+    }
+
     /// Makes the home if it is missing.
-    fn settle(&mut self) -> Result<()> {
+    pub fn settle(&mut self) -> Result<()> {
         if !self.store.is_on_disk() {
             self.home.create()?;
             self.store = Store::open(&self.home.database())?;
@@ -158,6 +192,13 @@ fn now() -> i64 {
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `512 B`, `1.50 MiB`.
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.max(1).ilog2() / 10).min(4);
+    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
+    format!("{:.2} {unit}", bytes as f64 / 1024f64.powi(power as i32)).replace(".00 ", " ")
 }
 
 /// A path as JSON holds it: itself if it is UTF-8, and otherwise with its other bytes spelled out.

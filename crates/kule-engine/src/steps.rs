@@ -1,7 +1,7 @@
 //! Saved states of a task's copy. Step 0 is the snapshot, and each later one holds its changes from the one before.
 
 use kule_git::is_in_git;
-use kule_tree::{Change, Node, Overrides, TreePath};
+use kule_tree::{Change, Node, Overrides, Text, TreePath};
 
 use crate::copy::{Held, Look, apply};
 use crate::store::Durability;
@@ -22,10 +22,43 @@ pub struct Step {
 /// The label of changes that no finished command or tool call accounts for.
 pub(crate) const UNSAVED: &str = "changes since the last step";
 const MAX_LABEL: usize = 200;
+const MAX_SHOWN_FILES: usize = 50;
+const MAX_SHOWN_BYTES: u64 = 4 << 20;
 
 impl Engine {
     pub fn steps(&self, task: &Task) -> Result<Vec<Step>> {
         self.store.steps(&task.id)
+    }
+
+    /// Both sides of the first text files that a step changed, up to a few megabytes in all.
+    pub fn step_texts(&self, task: &Task, number: u32) -> Result<Vec<(Change, Text, Text)>> {
+        let (held, mut texts, mut room) = (self.hold(task)?, Vec::new(), MAX_SHOWN_BYTES);
+        let changes = self
+            .store
+            .steps_between(&task.id, number, number)?
+            .into_iter()
+            .flat_map(|step| step.changes);
+        let size = |node: &Option<Node>| {
+            if let Some(Node::File { size, .. }) = node { Some(*size) } else { None }
+        };
+        for change in changes.filter(|change| !is_in_git(&change.path)) {
+            let bytes = [&change.before, &change.after]
+                .into_iter()
+                .filter_map(size)
+                .reduce(|old, new| old + new);
+            let Some(left) = bytes
+                .and_then(|bytes| room.checked_sub(bytes))
+                .filter(|_| texts.len() < MAX_SHOWN_FILES)
+            else {
+                continue;
+            };
+            let side = |node: &Option<Node>| Text::of(held.contents(), &change.path, node.as_ref());
+            if let Some((before, after)) = side(&change.before)?.zip(side(&change.after)?) {
+                room = left;
+                texts.push((change, before, after));
+            }
+        }
+        Ok(texts)
     }
 
     /// Saves a step, if the copy has changed since the last.

@@ -28,22 +28,4 @@ impl Engine {
     pub fn timeline(&self, task: &Task) -> Result<Vec<(i64, Happening)>> {
         self.store.timeline(&task.id)
     }
-
-    /// Adds an event to the task's conversation, and returns its number.
-    pub fn record_event(&self, task: &Task, event: &impl Serialize) -> Result<u32> {
-        self.store.add_event(&task.id, event)
-    }
-
-    /// The newest event of this `type` in a task's conversation.
-    pub fn last_event<T: serde::de::DeserializeOwned>(
-        &self,
-        task: &Task,
-        kind: &str,
-    ) -> Result<Option<T>> {
-        let json = self.store.last_event(&task.id, kind)?;
-        Ok(json
-            .map(|json| serde_json::from_str(&json))
-            .transpose()
-            .map_err(std::io::Error::from)?)
-    }
 }

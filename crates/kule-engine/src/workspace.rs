@@ -24,13 +24,21 @@ impl Engine {
                 "change to a folder that exists",
             )
         };
-        let current = std::env::current_dir().map_err(gone)?;
+        Ok(self.place_at(std::env::current_dir().map_err(gone)?))
+    }
+
+    /// Where a user would stand in this folder.
+    pub fn place_in(&self, folder: &Path) -> Result<Place> {
+        Ok(self.place_at(self.checked_workspace(folder)?))
+    }
+
+    fn place_at(&self, current: PathBuf) -> Place {
         let is_work_tree =
             |folder: &&Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
         // A repository of dotfiles makes the whole home a work tree.
         let work_tree =
             current.ancestors().find(is_work_tree).filter(|top| self.objection(top).is_none());
-        Ok(Place { work_tree: work_tree.map(Path::to_owned), current })
+        Place { work_tree: work_tree.map(Path::to_owned), current }
     }
 
     /// The nearest enclosing workspace that has tasks, or else the one that a new task would get.

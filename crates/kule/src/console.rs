@@ -56,6 +56,10 @@ pub fn unless_unread(written: io::Result<()>) -> io::Result<()> {
 }
 
 pub fn complain(error: &Error) {
+    tell(complaint(error));
+}
+
+pub fn complaint(error: &Error) -> String {
     let mut lines = vec![format!("{RED}kule:{RED:#} {}", escape(&error.message))];
     lines.extend(error.details.iter().take(MAX_DETAILS).map(|line| format!("  {}", escape(line))));
     lines.extend(
@@ -63,7 +67,16 @@ pub fn complain(error: &Error) {
             .then(|| format!("  and {} more", error.details.len() - MAX_DETAILS)),
     );
     lines.push(format!("{DIM}hint:{DIM:#} {}", escape(&error.hint)));
-    tell(lines.join("\n"));
+    lines.join("\n")
+}
+
+pub fn has_colour() -> bool {
+    anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
+}
+
+/// A text as stdout would show it, for a writer that does not go through this module.
+pub fn coloured(text: String) -> String {
+    if has_colour() { text } else { anstream::adapter::strip_str(&text).to_string() }
 }
 
 /// Whether there is a person to ask.

@@ -1,12 +1,15 @@
 //! The `kule` command.
 
 mod asker;
+mod chat;
 mod commands;
 mod console;
 mod context;
+mod editor;
 mod permits;
 mod relay;
 mod show;
+mod slash;
 mod stepper;
 
 use std::path::PathBuf;
@@ -43,6 +46,9 @@ fn main() -> ExitCode {
     if let Some(served) = kule_engine::serve_if_helper() {
         return ExitCode::from(u8::from(served.is_err()));
     }
+    if let Some(served) = kule_conversation::serve_if_tools() {
+        return ExitCode::from(u8::from(served.is_err()));
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
@@ -56,6 +62,7 @@ fn main() -> ExitCode {
             ErrorKind::Failed | ErrorKind::Ambiguous(_) => failed,
             ErrorKind::Held => HELD,
             ErrorKind::Conflict => CONFLICT,
+            ErrorKind::NotGreen => NOT_GREEN,
             ErrorKind::CannotRun => 126,
             ErrorKind::NotFound => 127,
         }

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 
-use kule_conversation::{Event, Permission, Remote, Update};
+use kule_conversation::{Event, Mailbox, Permission, Update};
 use kule_engine::{Result, escape};
 use parking_lot::Mutex;
 
 use crate::console;
-use crate::show::style::{BOLD, YELLOW};
+use crate::show::style::{BOLD, YELLOW, lines_of};
 
 pub struct Permits {
     queue: Sender<Permission>,
@@ -17,7 +17,7 @@ pub struct Permits {
 }
 
 impl Permits {
-    pub fn start(remote: Remote) -> Result<Self> {
+    pub fn start(mailbox: Mailbox) -> Result<Self> {
         let ((queue, requests), open) =
             (mpsc::channel::<Permission>(), Arc::<Mutex<HashSet<u64>>>::default());
         let permits = Self { queue, open: open.clone() };
@@ -26,7 +26,7 @@ impl Permits {
                 let is_open = || open.lock().contains(&permission.request);
                 let _floor = console::FLOOR.lock();
                 if is_open() {
-                    remote.answer(permission.request, ask(&permission, is_open));
+                    mailbox.answer(permission.request, ask(&permission, is_open));
                 }
             }
         })?;
@@ -47,27 +47,37 @@ impl Permits {
     }
 }
 
+pub const BY_AGENT: &str = "The agent asks for a permission:";
+
 /// The id of the option that the user chose. There is no default.
-fn ask(
-    Permission { title, options, .. }: &Permission,
-    is_open: impl Fn() -> bool,
-) -> Option<String> {
-    let lines = options
+fn ask(permission: &Permission, is_open: impl Fn() -> bool) -> Option<String> {
+    console::tell(card(BY_AGENT, permission));
+    std::thread::sleep(console::GRACE);
+    loop {
+        if let Some(option) = chosen(permission, &console::ask_while("Which one?", &is_open)?) {
+            return Some(option);
+        }
+    }
+}
+
+pub fn card(who: &str, Permission { title, detail, options, .. }: &Permission) -> String {
+    let detail = detail
+        .iter()
+        .flat_map(|detail| detail.lines())
+        .map(|line| format!("\n  │ {}", lines_of(line)));
+    let options = options
         .iter()
         .zip(1..)
         .map(|(option, number)| format!("\n  {number}  {}", escape(&option.name)));
-    console::tell(format!(
-        "{YELLOW}The agent asks for a permission:{YELLOW:#} {BOLD}{}{BOLD:#}{}",
+    format!(
+        "{YELLOW}{who}{YELLOW:#} {BOLD}{}{BOLD:#}{}",
         escape(title),
-        lines.collect::<String>()
-    ));
-    std::thread::sleep(console::GRACE);
-    loop {
-        let typed = console::ask_while("Which one?", &is_open)?;
-        let chosen =
-            typed.parse::<usize>().ok().and_then(|number| options.get(number.checked_sub(1)?));
-        if let Some(option) = chosen {
-            return Some(option.id.clone());
-        }
-    }
+        detail.chain(options).collect::<String>()
+    )
+}
+
+/// The id of the option with the number that was typed.
+pub fn chosen(permission: &Permission, typed: &str) -> Option<String> {
+    let number = typed.trim().parse::<usize>().ok()?;
+    Some(permission.options.get(number.checked_sub(1)?)?.id.clone())
 }

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::message::Message;
+use super::offer::Offer;
 use super::pipes::{Inbox, Outbox, Received, Remote};
 use super::updates;
 use crate::{AgentError, Permission, Update};
@@ -24,7 +25,8 @@ pub struct Connection {
     calls: u64,
     /// Someone is there to answer requests for permission.
     pub asks: bool,
-    requests: u64,
+    pub offer: Offer,
+    pub requests: u64,
     /// Those that wait, each with the agent's own id for it.
     open: BTreeMap<u64, (Box<RawValue>, Permission)>,
 }
@@ -49,6 +51,7 @@ impl Connection {
             outbox: Some(Outbox::new(to)),
             calls: 0,
             asks: false,
+            offer: Offer::default(),
             requests: 0,
             open: BTreeMap::new(),
         }
@@ -84,12 +87,26 @@ impl Connection {
                 }
                 Received::Cancel => return Ok(Wake::Cancel),
                 Received::Deadline => return Ok(Wake::Deadline),
+                Received::Woken => continue,
             };
             let Some(message) = Message::parse(&line) else { continue };
             if message.answers(call.id) {
                 return message.result(call.method).map(Wake::Answer);
             }
             self.serve(&message, on)?;
+        }
+    }
+
+    /// Serves what comes in, until the remote wakes it.
+    pub fn idle(&mut self, on: &mut dyn FnMut(Update)) -> Result<(), AgentError> {
+        loop {
+            match self.inbox.receive(None)? {
+                Received::Line(line) => {
+                    Message::parse(&line).map_or(Ok(()), |message| self.serve(&message, on))?
+                }
+                Received::Woken => return Ok(()),
+                Received::Answer(..) | Received::Cancel | Received::Deadline => {}
+            }
         }
     }
 
@@ -108,7 +125,7 @@ impl Connection {
                 Ok(Received::Line(line)) => {
                     _ = Message::parse(&line).map(|message| self.serve(&message, on))
                 }
-                Ok(Received::Answer(..)) => {}
+                Ok(Received::Answer(..) | Received::Woken) => {}
                 _ => return,
             }
         }
@@ -123,7 +140,12 @@ impl Connection {
         let outcome = match (message.method.as_deref(), message.id) {
             (None, _) => return Ok(()),
             (Some("session/update"), _) => {
-                on(updates::session_update(message.params()));
+                on(match updates::session_update(message.params()) {
+                    Update::Other { raw } if self.offer.revise(&raw) => {
+                        Update::Settings { settings: self.offer.settings() }
+                    }
+                    update => update,
+                });
                 json!({"result": {}})
             }
             (Some("session/request_permission"), Some(id)) => {

@@ -1,10 +1,12 @@
-//! The ACP client. Nothing outside this module knows the protocol.
+//! The ACP client, and in `editor` the other side. Nothing outside this module knows the protocol.
 //!
 //! It reads the few fields it needs and ignores the rest, so it outlives changes to the schema.
 
-mod choices;
 mod connection;
+mod editor;
 mod message;
+mod offer;
+mod part;
 mod pipes;
 mod updates;
 
@@ -17,10 +19,12 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use crate::{AgentError, Profile, Server, StopReason, Update};
-pub use choices::Choices;
-use choices::{Offer, Setting};
+use crate::{AgentError, Profile, Server, Setting, StopReason, Update};
 use connection::{Connection, Wake};
+pub use editor::{Asked, Editor, FileDiff, FromEditor, ListedSession};
+use offer::Offer;
+pub use offer::Preference;
+pub use part::Part;
 pub use pipes::{MESSAGE_LIMIT, Remote};
 
 const PROTOCOL_VERSION: u64 = 1;
@@ -32,10 +36,12 @@ pub struct Client {
     connection: Connection,
     timeouts: Timeouts,
     asks: bool,
+    takes_images: bool,
+    is_stuck: bool,
 }
 
 /// A conversation that the agent has opened.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Session {
     pub id: String,
     pub is_resumed: bool,
@@ -50,7 +56,7 @@ pub struct Opening<'a> {
     pub servers: &'a [Server],
     /// An earlier session to go on in, if the agent can.
     pub resume: Option<&'a str>,
-    pub choices: &'a Choices,
+    pub preferences: &'a [Preference],
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -107,6 +113,8 @@ impl Client {
             connection: Connection::new(from_agent, to_agent),
             timeouts: Timeouts::default(),
             asks: false,
+            takes_images: false,
+            is_stuck: false,
         }
     }
 
@@ -119,6 +127,12 @@ impl Client {
         Client { asks, ..self }
     }
 
+    /// Its requests for permission get numbers above this one.
+    pub fn numbering_after(mut self, request: u64) -> Client {
+        self.connection.requests = request;
+        self
+    }
+
     pub fn remote(&self) -> Remote {
         self.connection.remote().clone()
     }
@@ -126,7 +140,7 @@ impl Client {
     /// Greets the agent, opens a session, and puts it in its profile's mode.
     pub fn open(
         &mut self,
-        Opening { cwd, profile, method, servers, resume, choices }: Opening<'_>,
+        Opening { cwd, profile, method, servers, resume, preferences }: Opening<'_>,
         on: &mut dyn FnMut(Update),
     ) -> Result<Session, AgentError> {
         let cwd = cwd.to_str().ok_or_else(|| AgentError::PathNotUtf8 { path: cwd.into() })?;
@@ -140,32 +154,41 @@ impl Client {
         let params =
             json!({"cwd": cwd, "mcpServers": servers.iter().map(server).collect::<Value>()});
         let resume = resume.filter(|_| greeting.agent_capabilities["loadSession"] == true);
-        let (session, mut offer) = match (self.begin(&params, resume, on), method) {
+        self.takes_images = greeting.agent_capabilities["promptCapabilities"]["image"] == true;
+        let (session, offer) = match (self.begin(&params, resume, on), method) {
             (Err(AgentError::SignInNeeded { .. }), Some(method)) => {
                 self.authenticate(method, on)?;
                 self.begin(&params, resume, on)?
             }
             (begun, _) => begun?,
         };
-        // Gemini tells of a change as if its model had spoken.
-        let on = &mut |update| {
-            if !matches!(update, Update::Text { .. }) {
-                on(update);
-            }
-        };
-        if let Some(mode) = profile.mode.as_ref().filter(|_| choices.mode.is_none()) {
+        self.connection.offer = offer;
+        let has_own_mode = preferences.iter().any(|preference| preference.setting == "mode");
+        if let Some(mode) = profile.mode.as_ref().filter(|_| !has_own_mode) {
             self.set_mode(&session, mode, on)?;
         }
-        let Choices { model, mode, effort } = choices;
-        for (setting, typed) in
-            [(Setting::Model, model), (Setting::Effort, effort), (Setting::Mode, mode)]
-        {
-            let Some(typed) = typed else { continue };
-            let (method, mut params) = offer.call(setting, typed.trim())?;
-            params["sessionId"] = session.id.clone().into();
-            offer.revise(self.set_up(method, params, on)?);
-        }
+        preferences.iter().try_for_each(|preference| self.choose(&session, preference, on))?;
         Ok(session)
+    }
+
+    /// What the open session offers.
+    pub fn settings(&self) -> Vec<Setting> {
+        self.connection.offer.settings()
+    }
+
+    pub fn choose(
+        &mut self,
+        session: &Session,
+        preference: &Preference,
+        on: &mut dyn FnMut(Update),
+    ) -> Result<(), AgentError> {
+        let (method, mut params, chosen) = self.connection.offer.call(preference)?;
+        params["sessionId"] = session.id.clone().into();
+        let answer = self.set_up(method, params, &mut of_settings(on))?;
+        self.connection.offer.set(&preference.setting, &chosen);
+        // Another model may come with other efforts.
+        self.connection.offer.revise(&answer);
+        Ok(())
     }
 
     /// Loads a session, or else makes one.
@@ -179,9 +202,13 @@ impl Client {
             let mut params = params.clone();
             params["sessionId"] = id.into();
             // The agent replays the conversation, which Kule has stored already.
-            match self.set_up("session/load", params, &mut drop) {
+            match self.set_up("session/load", params, &mut |update| {
+                if let Update::Commands { .. } = update {
+                    on(update)
+                }
+            }) {
                 Ok(offer) => {
-                    return Ok((Session { id: id.into(), is_resumed: true }, Offer(offer)));
+                    return Ok((Session { id: id.into(), is_resumed: true }, Offer::of(&offer)));
                 }
                 Err(AgentError::Remote { .. }) => {}
                 Err(other) => return Err(other),
@@ -192,7 +219,7 @@ impl Client {
             method: "session/new",
             message: "missing field `sessionId`".into(),
         })?;
-        Ok((Session { id: id.into(), is_resumed: false }, Offer(offer)))
+        Ok((Session { id: id.into(), is_resumed: false }, Offer::of(&offer)))
     }
 
     /// Greets the agent, and returns the ways in which it can sign in.
@@ -226,7 +253,7 @@ impl Client {
     pub fn prompt(
         &mut self,
         session: &Session,
-        text: &str,
+        parts: &[Part],
         on: &mut dyn FnMut(Update),
     ) -> Result<StopReason, AgentError> {
         #[derive(Deserialize)]
@@ -238,7 +265,10 @@ impl Client {
         if self.connection.remote().take() {
             return Ok(StopReason::Cancelled);
         }
-        let params = json!({"sessionId": session.id, "prompt": [{"type": "text", "text": text}]});
+        if !self.takes_images && parts.iter().any(|part| matches!(part, Part::Image { .. })) {
+            return Err(AgentError::NoImages);
+        }
+        let params = json!({"sessionId": session.id, "prompt": parts.iter().map(Part::block).collect::<Value>()});
         let call = self.connection.call("session/prompt", params)?;
         self.connection.asks = self.asks;
         let woken = self.connection.wait(&call, None, on);
@@ -251,12 +281,24 @@ impl Client {
         }
         // The turn is over for the user, so an agent that fails while it stops is no error.
         let deadline = Instant::now() + self.timeouts.cancel;
-        if let Some(Ok(())) = told {
-            let _ = self.connection.wait::<IgnoredAny>(&call, Some(deadline), on);
-        }
+        let wound_down = told
+            .and_then(Result::ok)
+            .map(|()| self.connection.wait::<IgnoredAny>(&call, Some(deadline), on));
+        self.is_stuck =
+            !matches!(wound_down, Some(Ok(Wake::Answer(_)) | Err(AgentError::Remote { .. })));
         // Further cancels were meant for this turn, not the next.
-        while self.connection.remote().take() {}
+        self.connection.remote().forget_cancels();
         Ok(StopReason::Cancelled)
+    }
+
+    /// Whether the agent never ended its last cancelled turn, and so may still be at work.
+    pub fn is_stuck(&self) -> bool {
+        self.is_stuck
+    }
+
+    /// Delivers what the agent says between turns, until [`Remote::wake`].
+    pub fn idle(&mut self, on: &mut dyn FnMut(Update)) -> Result<(), AgentError> {
+        self.connection.idle(on)
     }
 
     /// Closes the agent's input, and delivers what it still says until it exits or time is up.
@@ -289,8 +331,11 @@ impl Client {
         on: &mut dyn FnMut(Update),
     ) -> Result<(), AgentError> {
         let params = json!({"sessionId": session.id, "modeId": mode});
-        match self.set_up("session/set_mode", params, on) {
-            Ok(IgnoredAny) => Ok(()),
+        match self.set_up("session/set_mode", params, &mut of_settings(on)) {
+            Ok(IgnoredAny) => {
+                self.connection.offer.set("mode", mode);
+                Ok(())
+            }
             Err(AgentError::Remote { message, .. }) => {
                 Err(AgentError::ModeRefused { mode: mode.into(), message })
             }
@@ -311,6 +356,15 @@ impl Client {
             Wake::Answer(answer) => Ok(answer),
             Wake::Cancel => Err(AgentError::Cancelled),
             Wake::Deadline => Err(AgentError::Silent { method, waited }),
+        }
+    }
+}
+
+/// Leaves out what an agent says of a setting that is being changed. Gemini tells of it as if its model had spoken.
+fn of_settings(on: &mut dyn FnMut(Update)) -> impl FnMut(Update) {
+    |update| {
+        if !matches!(update, Update::Text { .. } | Update::Settings { .. }) {
+            on(update);
         }
     }
 }

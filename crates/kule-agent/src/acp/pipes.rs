@@ -1,7 +1,7 @@
 //! A thread on each of the agent's pipes, so that neither can block a cancel or a deadline.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Instant;
@@ -29,24 +29,39 @@ pub enum Received {
     Cancel,
     Answer(u64, Option<String>),
     Deadline,
+    Woken,
 }
 
-enum Event {
+pub(super) enum Event {
     Line(String),
     End(End),
     Nudge,
 }
 
-enum End {
+pub(super) enum End {
     Closed,
     TooLong,
+}
+
+impl End {
+    pub fn into_result(self) -> Result<(), AgentError> {
+        match self {
+            Self::Closed => Ok(()),
+            Self::TooLong => Err(AgentError::MessageTooLong),
+        }
+    }
 }
 
 impl Inbox {
     pub fn new(from_agent: impl Read + Send + 'static) -> Inbox {
         let (sender, events) = mpsc::sync_channel(READ_AHEAD);
         let (to_answers, answers) = mpsc::channel();
-        let remote = Remote { pending: Arc::default(), answers: to_answers, nudge: sender.clone() };
+        let remote = Remote {
+            pending: Arc::default(),
+            is_woken: Arc::default(),
+            answers: to_answers,
+            nudge: sender.clone(),
+        };
         thread::spawn(move || {
             let mut reader = BufReader::with_capacity(64 << 10, from_agent);
             loop {
@@ -69,6 +84,9 @@ impl Inbox {
             if let Ok((request, option)) = self.answers.try_recv() {
                 return Ok(Received::Answer(request, option));
             }
+            if self.remote.is_woken.swap(false, SeqCst) {
+                return Ok(Received::Woken);
+            }
             let event = match (&self.end, deadline) {
                 (Some(End::Closed), _) => return Err(AgentError::Exited),
                 (Some(End::TooLong), _) => return Err(AgentError::MessageTooLong),
@@ -88,7 +106,7 @@ impl Inbox {
     }
 }
 
-fn read_line(reader: &mut impl BufRead) -> Event {
+pub(super) fn read_line(reader: &mut impl BufRead) -> Event {
     let mut line = Vec::new();
     let most = MESSAGE_LIMIT + "\r\n".len();
     match reader.take(most as u64).read_until(b'\n', &mut line) {
@@ -111,6 +129,7 @@ fn read_line(reader: &mut impl BufRead) -> Event {
 #[derive(Clone)]
 pub struct Remote {
     pending: Arc<AtomicUsize>,
+    is_woken: Arc<AtomicBool>,
     answers: mpsc::Sender<(u64, Option<String>)>,
     nudge: mpsc::SyncSender<Event>,
 }
@@ -124,9 +143,15 @@ impl Remote {
         let _ = self.nudge.try_send(Event::Nudge);
     }
 
-    /// Whether a cancel waits to be used up.
-    pub fn is_cancelled(&self) -> bool {
-        self.pending.load(SeqCst) > 0
+    /// Makes [`Client::idle`](crate::Client::idle) return.
+    pub fn wake(&self) {
+        self.is_woken.store(true, SeqCst);
+        let _ = self.nudge.try_send(Event::Nudge);
+    }
+
+    /// Drops the cancels that have not been used up.
+    pub fn forget_cancels(&self) {
+        self.pending.store(0, SeqCst);
     }
 
     /// Answers a request for permission with the id of one of its options. Anything else cancels the request.

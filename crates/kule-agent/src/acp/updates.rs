@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{Cost, Permission, PermissionOption, PlanEntry, ToolStatus, Update};
+use crate::{Cost, Permission, PermissionOption, PlanEntry, SlashCommand, ToolStatus, Update};
 
 /// Longer JSON is kept as a string, since its parsed tree could fill the memory.
 const LARGEST_TREE: usize = 1 << 20;
+const MAX_DETAIL: usize = 16 << 10;
 
 pub fn session_update(params: &RawValue) -> Update {
     #[derive(Deserialize)]
@@ -24,8 +25,9 @@ pub fn session_update(params: &RawValue) -> Update {
 pub fn permission(request: u64, params: &RawValue) -> Permission {
     #[derive(Default, Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Params {
-        tool_call: Tool,
+    struct Params<'a> {
+        #[serde(borrow)]
+        tool_call: Tool<'a>,
         options: Vec<Choice>,
     }
     #[derive(Deserialize)]
@@ -41,6 +43,7 @@ pub fn permission(request: u64, params: &RawValue) -> Permission {
     let option = |Choice { option_id: id, name, kind }| PermissionOption { id, name, kind };
     Permission {
         request,
+        detail: detail(tool_call.content),
         title: tool_call.title.unwrap_or_else(|| "a tool call".into()),
         id: tool_call.tool_call_id,
         options: options.into_iter().map(option).collect(),
@@ -52,14 +55,23 @@ fn known(update: &RawValue) -> Option<Update> {
         "agent_message_chunk" => Update::Text { text: read::<Chunk>(update)?.content.text },
         "agent_thought_chunk" => Update::Thought { text: read::<Chunk>(update)?.content.text },
         "tool_call" => {
-            let Tool { tool_call_id: id, title, kind, status } = read(update)?;
+            let Tool { tool_call_id: id, title, kind, status, content } = read(update)?;
             let kind = kind.unwrap_or_else(|| "other".into());
             let title = title.unwrap_or_else(|| kind.clone());
-            Update::ToolCall { id, title, kind, status: status.unwrap_or_default() }
+            Update::ToolCall {
+                id,
+                title,
+                kind,
+                status: status.unwrap_or_default(),
+                detail: detail(content),
+            }
         }
         "tool_call_update" => {
-            let Tool { tool_call_id: id, title, status, .. } = read(update)?;
-            Update::ToolUpdate { id, title, status }
+            let Tool { tool_call_id: id, title, status, content, .. } = read(update)?;
+            Update::ToolUpdate { id, title, status, detail: detail(content) }
+        }
+        "available_commands_update" => {
+            Update::Commands { commands: read::<Commands>(update)?.available_commands }
         }
         "plan" => {
             let entry = |Step { content, status }| PlanEntry {
@@ -74,6 +86,15 @@ fn known(update: &RawValue) -> Option<Update> {
         }
         _ => return None,
     })
+}
+
+/// The text in a tool call's content. What an agent says that it changed is left out, since Kule looks for itself.
+fn detail(content: Option<&RawValue>) -> Option<String> {
+    let items: Vec<&RawValue> = read(content?)?;
+    let texts: Vec<String> =
+        items.into_iter().filter_map(|item| Some(read::<Chunk>(item)?.content.text)).collect();
+    let all = Some(texts.join("\n")).filter(|all| !all.is_empty())?;
+    Some(all[all.ceil_char_boundary(all.len().saturating_sub(MAX_DETAIL))..].into())
 }
 
 fn other(json: &RawValue) -> Update {
@@ -103,11 +124,19 @@ struct Content {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Tool {
+struct Tool<'a> {
     tool_call_id: String,
     title: Option<String>,
     kind: Option<String>,
     status: Option<ToolStatus>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Commands {
+    available_commands: Vec<SlashCommand>,
 }
 
 #[derive(Deserialize)]

@@ -15,7 +15,7 @@ fn cancelled_prompt(agent: &mut Peer) -> Value {
 }
 
 fn prompt(client: &mut Client) -> StopReason {
-    client.prompt(&session(), "go", &mut |_| {}).unwrap()
+    client.prompt(&session(), &["go".into()], &mut |_| {}).unwrap()
 }
 
 #[test]
@@ -81,7 +81,11 @@ fn an_agent_that_stops_reading_hangs_nothing() {
         input
     });
 
-    let stop = client.prompt(&session(), &"more than a pipe holds ".repeat(100_000), &mut |_| {});
+    let stop = client.prompt(
+        &session(),
+        &["more than a pipe holds ".repeat(100_000).as_str().into()],
+        &mut |_| {},
+    );
     client.close(&mut |_| {});
 
     assert_eq!(stop.unwrap(), StopReason::Cancelled);

@@ -43,7 +43,7 @@ pub fn session() -> Session {
 /// Sends one prompt, and closes.
 pub fn one_turn(mut client: Client) -> (Result<StopReason, AgentError>, Vec<Update>) {
     let mut updates = Vec::new();
-    let stop = client.prompt(&session(), "go", &mut |update| updates.push(update));
+    let stop = client.prompt(&session(), &["go".into()], &mut |update| updates.push(update));
     client.close(&mut |update| updates.push(update));
     (stop, updates)
 }

@@ -14,14 +14,7 @@ fn open(mut client: Client) -> Result<Session, AgentError> {
 fn open_in(cwd: &Path, client: &mut Client) -> Result<Session, AgentError> {
     let profile = &Profile { mode: Some("free".into()), ..Profile::default() };
     client.open(
-        Opening {
-            cwd,
-            profile,
-            method: None,
-            servers: &[],
-            resume: None,
-            choices: &Default::default(),
-        },
+        Opening { cwd, profile, method: None, servers: &[], resume: None, preferences: &[] },
         &mut |_| {},
     )
 }

@@ -105,7 +105,7 @@ fn a_flood_waits_for_the_front_end() {
     let mut client = Client::new(Flood(sent.clone()), io::sink()).with_timeouts(timeouts);
     let (remote, mut seen) = (client.remote(), 0);
 
-    let stop = client.prompt(&session(), "go", &mut |_| {
+    let stop = client.prompt(&session(), &["go".into()], &mut |_| {
         seen += 1;
         std::thread::yield_now();
         assert!(*sent.lock().unwrap() < seen + 10, "the queue grows");
@@ -124,7 +124,8 @@ fn unread_answers_do_not_pile_up() {
         let line = format!("{request}\n");
         while agent.output.write_all(line.as_bytes()).is_ok() {}
     };
-    let stop = talk(PATIENT, agent, |mut client| client.prompt(&session(), "go", &mut |_| {}));
+    let stop =
+        talk(PATIENT, agent, |mut client| client.prompt(&session(), &["go".into()], &mut |_| {}));
     assert!(matches!(stop, Err(AgentError::NotReading)));
 }
 

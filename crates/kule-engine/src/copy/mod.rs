@@ -2,6 +2,7 @@
 
 mod backend;
 mod look;
+mod names;
 mod write;
 
 use std::collections::BTreeSet;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::backend::Backend;
 pub(crate) use self::look::Look;
+pub use self::names::best_matches;
 pub(crate) use self::write::Pen;
 use crate::masking::Masker;
 use crate::settings::CopySettings;

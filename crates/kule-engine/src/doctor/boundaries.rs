@@ -5,15 +5,14 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
 
-use kule_sandbox::{AbsPath, Mount, Source, Stream};
+use kule_sandbox::Stream;
 use kule_tree::random_hex;
 
 use super::probe::{PROBE, TRIES, Targets, WRITTEN, pid_namespace};
 use super::{Finding, Health, machine};
 use crate::copy::Backend;
+use crate::run::{PROGRAM, own_program};
 use crate::{Engine, Error, Launch, News, Openings, Result, Task};
-
-const PROGRAM: &str = "/run/kule/kule";
 
 impl Engine {
     /// Also returns how the copy was made, if the sandbox came up.
@@ -74,11 +73,7 @@ impl Engine {
             openings: Openings { without_secrets: true, ..Openings::default() },
             open_files: None,
         };
-        let running = self.start_with(
-            task,
-            launch,
-            vec![Mount::new(PROGRAM, Source::ReadOnly(AbsPath::real("/proc/self/exe")?))],
-        )?;
+        let running = self.start_with(task, launch, vec![own_program()?])?;
         running.wait()?;
         orders.write_all(&serde_json::to_vec(targets).map_err(io::Error::from)?)?;
         drop(orders);

@@ -118,18 +118,11 @@ impl Engine {
 impl<'a> Chosen<'a> {
     /// Installed packages that stay in the task, though a manifest that names them goes in.
     pub fn dependencies_left_behind(&self) -> Vec<Ignored> {
-        const INSTALLED: [&[u8]; 7] =
-            [b"node_modules", b".venv", b"venv", b"vendor", b".yarn", b"__pypackages__", b"Pods"];
         let has_manifest = self.taken.iter().any(|effect| {
             effect.rules.iter().any(|rule| rule == "manifests")
                 || effect.paths().any(|path| kule_manifest::is_known(path.name()))
         });
-        self.review
-            .ignored()
-            .iter()
-            .filter(|ignored| has_manifest && INSTALLED.contains(&ignored.path.name()))
-            .cloned()
-            .collect()
+        self.review.installed().filter(|_| has_manifest).cloned().collect()
     }
 
     /// What goes in only with the user's approval.

@@ -71,6 +71,15 @@ impl Effect {
         }
     }
 
+    /// The file that it creates, or moves to.
+    pub(crate) fn new_file(&self) -> Option<&TreePath> {
+        let Subject::File(Difference { path, from, before, after }) = &self.subject else {
+            return None;
+        };
+        let is_file = after.as_ref().is_some_and(|node| !node.is_folder());
+        (is_file && (before.is_none() || from.is_some())).then_some(path)
+    }
+
     /// The one path that it changes, or the two of a move.
     pub(crate) fn paths(&self) -> impl Iterator<Item = &TreePath> {
         self.difference()

@@ -142,6 +142,13 @@ impl Review {
         &self.look.ignored
     }
 
+    /// The ignored folders in which the task has installed packages.
+    pub(crate) fn installed(&self) -> impl Iterator<Item = &Ignored> {
+        const INSTALLED: [&[u8]; 7] =
+            [b"node_modules", b".venv", b"venv", b"vendor", b".yarn", b"__pypackages__", b"Pods"];
+        self.ignored().iter().filter(|ignored| INSTALLED.contains(&ignored.path.name()))
+    }
+
     /// Why a rule gives its verdict.
     pub fn reason(&self, rule: &str) -> Option<&str> {
         match rule {

@@ -3,6 +3,7 @@
 mod connections;
 mod environment;
 mod explain;
+mod hatch;
 mod limits;
 mod network;
 mod openings;
@@ -23,6 +24,7 @@ use parking_lot::Mutex;
 pub use self::connections::Tally;
 use self::explain::Explainer;
 pub use self::explain::{KeptAway, Remedy};
+pub(crate) use self::hatch::{PROGRAM, own_program};
 pub(crate) use self::limits::cgroup_for;
 pub use self::limits::{InForce, USUAL_PROCESSES};
 pub(crate) use self::network::upstream;
@@ -33,7 +35,7 @@ pub(crate) use self::plan::own_folder;
 pub use self::running::{News, Ran, Running};
 use crate::settings::Project;
 use crate::store::Durability;
-use crate::{Agent, Engine, Happening, Result, Task, escape, quoted};
+use crate::{Agent, Engine, Errand, Happening, Result, Task, escape, quoted};
 
 pub struct Launch {
     /// With none, the user's shell runs.
@@ -70,6 +72,11 @@ impl Engine {
         // The keeper gets ready while the plan is made.
         keeper.wake()?;
         let (kit, project) = (held.kit(&launch)?, Project::in_base(&held.base_view()?)?);
+        if !launch.openings.no_setup && self.needs_setup(task, &project.hooks) {
+            drop(held);
+            self.set_up(task, Errand { openings: &launch.openings, is_cancelled: &|| false })?;
+            held = self.hold(task)?;
+        }
         let mut _services = None;
         if !(project.services.is_empty() || launch.openings.no_services || network.is_none()) {
             // They can take a while, and other commands need not wait.

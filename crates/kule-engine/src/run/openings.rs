@@ -19,6 +19,8 @@ pub struct Openings {
     pub publish: Vec<Port>,
     pub no_network: bool,
     pub no_services: bool,
+    /// The project's `setup` hook does not run first.
+    pub no_setup: bool,
     /// It gets none of the secrets that the user has added.
     pub without_secrets: bool,
     /// The command may make user namespaces.

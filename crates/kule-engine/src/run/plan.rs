@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use kule_git::UserConfig;
 use kule_sandbox::{AbsPath, Mount, Plan, Role, Source, system_mounts};
 use kule_tools::{Cover, Kind, Kit};
-use rustix::fs::Mode;
 
 use super::Launch;
 use super::environment::{GIT_CONFIG, environment, shell, user_name};
@@ -76,9 +75,6 @@ impl Held<'_> {
             files.chain(git).chain(excludes).map(|(at, text)| Mount::new(at, Source::File(text))),
         );
 
-        // The call that reads the mask also sets it.
-        let umask = rustix::process::umask(Mode::WGRP | Mode::WOTH);
-        rustix::process::umask(umask);
         Ok(Plan {
             mounts,
             argv: if launch.argv.is_empty() { vec![shell(kit)] } else { launch.argv.clone() },
@@ -86,7 +82,7 @@ impl Held<'_> {
             cwd: absolute(&launch.cwd)?,
             stdio: launch.stdio,
             own_network: launch.openings.no_network,
-            umask: umask.bits(),
+            umask: self.engine.user.umask,
             open_files: launch.open_files,
             nested: launch.openings.nested,
             explain: launch.openings.explain,

@@ -12,8 +12,8 @@ use kule_tree::Lock;
 use parking_lot::Mutex;
 
 use super::explain::Explainer;
-use super::{InForce, KeptAway, Tally};
-use crate::{Engine, Error, ErrorKind, Happening, Result, Task};
+use super::{InForce, KeptAway, Tally, USUAL_PROCESSES};
+use crate::{Engine, Error, ErrorKind, Happening, Limits, Result, Task, size};
 
 /// Dropping it ends all of its processes.
 pub struct Running {
@@ -72,6 +72,41 @@ impl Engine {
 }
 
 impl Ran {
+    /// Tells of the limit that ended a run, if one did.
+    pub fn failure(&self, task: &Task) -> Option<Error> {
+        let (limit, limits) = (self.exceeded?, &self.in_force.limits);
+        let (what, flag) = match limit {
+            Exceeded::Time => (format!("it ran for over {}", limits.time_text()), "--timeout"),
+            Exceeded::Memory => {
+                (format!("it used over {} of memory", size(limits.memory.unwrap_or(0))), "--memory")
+            }
+            Exceeded::Processes => (
+                format!(
+                    "it had over {} processes and threads",
+                    limits.processes.unwrap_or(USUAL_PROCESSES)
+                ),
+                "--processes",
+            ),
+            Exceeded::Disk => {
+                (format!("the task grew by over {}", size(limits.disk.unwrap_or(0))), "--disk")
+            }
+            Exceeded::SpareDisk => ("the disk that holds the task is nearly full".into(), ""),
+        };
+        let id = &task.id;
+        let remedy = match limit {
+            Exceeded::Disk | Exceeded::SpareDisk => {
+                format!(
+                    "remove what is large with `kule exec {id} -- rm FILE`, or all of it with `kule rm --force {id}`"
+                )
+            }
+            _ => format!("{flag} changes the limit"),
+        };
+        Some(Error::new(
+            format!("the run was ended, since {what}"),
+            format!("the task's changes are kept; {remedy}"),
+        ))
+    }
+
     /// A look would store a second copy of what filled the disk.
     pub fn has_filled_disk(&self) -> bool {
         matches!(self.exceeded, Some(Exceeded::Disk | Exceeded::SpareDisk))
@@ -118,6 +153,10 @@ impl Running {
             )
             .of_kind(ErrorKind::CannotRun)
         }
+    }
+
+    pub fn limits(&self) -> Limits {
+        self.in_force.limits
     }
 
     /// A way to give the run orders from any thread.

@@ -1,9 +1,10 @@
-//! A project's definition of done: its `[checks]` and `[measures]`.
+//! A project's definition of done: its `[checks]`, `[measures]` and `[structure]`.
 
 use serde::Deserialize;
 use toml::Value;
 
 use super::project::{FILE, is_name};
+use super::structure::Structure;
 use crate::{Error, Result, escape};
 
 #[derive(Clone, Default, Deserialize)]
@@ -18,16 +19,55 @@ pub(crate) struct Check {
     /// With either it is a measure, whose last line is a number.
     pub min: Option<f64>,
     pub max: Option<f64>,
+    /// Kule checks this itself, and runs nothing.
+    #[serde(skip)]
+    pub structure: Option<Structure>,
 }
+
+/// What a check is about, going by its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum CheckKind {
+    Build,
+    Test,
+    Quality,
+}
+
+const STRUCTURE: &str = "structure";
 
 impl Check {
     pub fn is_measure(&self) -> bool {
         self.min.is_some() || self.max.is_some()
     }
 
-    /// In the order of their names, checks first.
-    pub(super) fn parse_all(checks: toml::Table, measures: toml::Table) -> Result<Vec<Self>> {
-        let mut all: Vec<Self> = Vec::new();
+    pub fn kind(&self) -> CheckKind {
+        const QUALITY: [&str; 8] =
+            ["lint", "fmt", "format", "clippy", "type", "style", "vet", STRUCTURE];
+        let name = self.name.to_lowercase();
+        let has = |words: &[&str]| {
+            name.split(['-', '_'])
+                .any(|part| words.iter().any(|word| part.starts_with(word) || part.ends_with(word)))
+        };
+        if self.is_measure() || (has(&QUALITY) && !has(&["test"])) {
+            CheckKind::Quality
+        } else if has(&["build", "compile"]) && !has(&["test"]) {
+            CheckKind::Build
+        } else {
+            CheckKind::Test
+        }
+    }
+
+    /// The structure, then checks and then measures, in the order of their names.
+    pub(super) fn parse_all(
+        checks: toml::Table,
+        measures: toml::Table,
+        structure: Structure,
+    ) -> Result<Vec<Self>> {
+        let mut all = Vec::from_iter((!structure.0.is_empty()).then(|| Self {
+            name: STRUCTURE.into(),
+            run: format!("[{STRUCTURE}] in {FILE}"),
+            structure: Some(structure),
+            ..Self::default()
+        }));
         for (table, is_measure) in [(checks, false), (measures, true)] {
             for (name, value) in table {
                 let is_taken = all.iter().any(|check| check.name == name);

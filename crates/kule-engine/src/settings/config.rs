@@ -50,6 +50,14 @@ impl Limits {
         }
     }
 
+    /// Such as `1m 30s`.
+    pub fn time_text(&self) -> String {
+        format!(
+            "{:#}",
+            jiff::SignedDuration::try_from(self.time.unwrap_or_default()).unwrap_or_default()
+        )
+    }
+
     /// A bare number is seconds.
     pub fn parse_time(typed: &str) -> Parsed<Duration> {
         let typed = typed.trim().to_lowercase();

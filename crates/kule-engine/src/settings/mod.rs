@@ -3,17 +3,20 @@
 mod checks;
 mod config;
 mod project;
+mod structure;
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
+use kule_tree::{TreePath, View};
 use rustix::fs::{Mode, OFlags};
 use serde::de::DeserializeOwned;
 
 pub(crate) use self::checks::Check;
+pub use self::checks::CheckKind;
 pub use self::config::Limits;
-pub(crate) use self::project::{CopySettings, Project, Service};
+pub(crate) use self::project::{CopySettings, Hooks, Project, Service};
 use crate::{Error, Result, shown};
 
 const MAX_FILE: u64 = 1 << 20;
@@ -39,6 +42,17 @@ pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
     let mut bytes = Vec::new();
     file.take(MAX_FILE + 1).read_to_end(&mut bytes).map_err(unreadable)?;
     as_text(path, bytes).map(Some)
+}
+
+/// Reads a settings file of a task's base, if there is one. It follows no link.
+pub(crate) fn text_in_base(base: &View, path: &TreePath) -> Result<Option<String>> {
+    let file = base.descend(&path.parent())?.open(path.name())?;
+    file.map(|file| {
+        let mut bytes = Vec::new();
+        file.take(MAX_FILE + 1).read_to_end(&mut bytes)?;
+        as_text(path.as_path(), bytes)
+    })
+    .transpose()
 }
 
 fn as_text(path: &Path, bytes: Vec<u8>) -> Result<String> {

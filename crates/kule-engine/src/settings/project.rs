@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use kule_tree::{TreePath, View};
-use serde::de::IgnoredAny;
+
 use serde::{Deserialize, Serialize};
 use toml::Value;
 
-use super::{Check, MAX_FILE, as_text, parse, read_text};
+use super::structure::Structure;
+use super::{Check, parse, read_text, text_in_base};
 use crate::{Error, Result, escape};
 
 #[derive(Default)]
@@ -17,6 +18,17 @@ pub(crate) struct Project {
     pub env: BTreeMap<String, String>,
     pub services: BTreeMap<String, Service>,
     pub checks: Vec<Check>,
+    /// It has a `[checks]` table, so Kule looks for no others.
+    pub names_checks: bool,
+    pub hooks: Hooks,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Hooks {
+    pub setup: Option<String>,
+    pub after_turn: Option<String>,
+    pub before_commit: Option<String>,
 }
 
 /// The `[copy]` table.
@@ -45,11 +57,10 @@ struct Typed {
     copy: TypedCopy,
     services: BTreeMap<String, Value>,
     env: BTreeMap<String, Value>,
-    checks: toml::Table,
+    checks: Option<toml::Table>,
     measures: toml::Table,
-    // Kule does not read these yet. They are named so that a misspelt table is an error.
-    structure: IgnoredAny,
-    hooks: IgnoredAny,
+    structure: toml::Table,
+    hooks: Hooks,
 }
 
 #[derive(Default, Deserialize)]
@@ -67,14 +78,14 @@ impl Project {
 
     /// A task runs by its base's settings, so that it cannot change them for itself.
     pub fn in_base(base: &View) -> Result<Self> {
-        let bytes = base.enter(b".kule")?.read(b"project.toml", MAX_FILE)?;
-        Self::parse(bytes.map(|bytes| as_text(FILE.as_ref(), bytes)).transpose()?)
+        Self::parse(text_in_base(base, &TreePath::root().join(FILE))?)
     }
 
     fn parse(text: Option<String>) -> Result<Self> {
         let Some(text) = text else { return Ok(Self::default()) };
-        let hint = "correct it; [copy] takes `skip`, `keep` and `read_only`, each a list such as [\"tmp\"]";
-        let Typed { copy, services, env, checks, measures, .. } = parse(FILE, &text, hint)?;
+        let hint = "correct it; [copy] takes `skip`, `keep` and `read_only`, each a list such as [\"tmp\"], and [hooks] takes commands";
+        let Typed { copy, services, env, checks, measures, structure, hooks } =
+            parse(FILE, &text, hint)?;
         let paths =
             |typed: Vec<String>| typed.iter().map(|path| parse_path(path)).collect::<Result<_>>();
         Ok(Self {
@@ -83,7 +94,13 @@ impl Project {
                 keep: paths(copy.keep)?,
                 read_only: paths(copy.read_only)?,
             },
-            checks: Check::parse_all(checks, measures)?,
+            names_checks: checks.is_some(),
+            checks: Check::parse_all(
+                checks.unwrap_or_default(),
+                measures,
+                Structure::parse(structure)?,
+            )?,
+            hooks,
             env: env.into_iter().map(parse_variable).collect::<Result<_>>()?,
             services: services.into_iter().map(parse_service).collect::<Result<_>>()?,
         })

@@ -1,6 +1,7 @@
 //! The database. All of Kule's SQL is in this module.
 
 mod commits;
+mod conversations;
 mod records;
 mod steps;
 mod tasks;

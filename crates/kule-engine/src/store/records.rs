@@ -1,4 +1,4 @@
-//! Timelines, conversations, remembered answers, secrets and facts.
+//! Timelines, results of checks, remembered answers, secrets and facts.
 
 use std::path::Path;
 
@@ -25,26 +25,12 @@ impl Store {
         )
     }
 
-    /// Returns the event's number.
-    pub fn add_event(&self, task: &str, event: &impl Serialize) -> Result<u32> {
-        let sql = "INSERT INTO events SELECT ?1, coalesce(max(number), 0) + 1, ?2, ?3 FROM events WHERE task = ?1 RETURNING number";
-        Ok(self
-            .all(sql, (task, now(), to_json(event)?), |row| row.get(0))?
-            .pop()
-            .unwrap_or_default())
-    }
-
     pub fn checks(&self, task: &str) -> Result<Option<String>> {
         self.one("SELECT results FROM checks WHERE task = ?", [task], |row| row.get(0))
     }
 
     pub fn set_checks(&self, task: &str, results: &impl Serialize) -> Result<()> {
         self.execute("REPLACE INTO checks VALUES (?, ?)", (task, to_json(results)?))
-    }
-
-    pub fn last_event(&self, task: &str, kind: &str) -> Result<Option<String>> {
-        let sql = "SELECT event FROM events WHERE task = ?1 AND event ->> 'type' = ?2 ORDER BY number DESC LIMIT 1";
-        Ok(self.all(sql, (task, kind), |row| row.get(0))?.pop())
     }
 
     /// With a `task`, leaves out the rules of other tasks.

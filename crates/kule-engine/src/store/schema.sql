@@ -65,6 +65,16 @@ CREATE TABLE timeline (
 );
 CREATE INDEX timeline_by_task ON timeline (task);
 
+-- A task's conversation, from its first prompt on.
+CREATE TABLE threads (
+    task TEXT PRIMARY KEY REFERENCES tasks (id) ON DELETE CASCADE,
+    agent TEXT NOT NULL,
+    title TEXT NOT NULL,
+    updated INTEGER NOT NULL,
+    session TEXT,                    -- the agent's own name for it
+    rules TEXT                       -- what that session was last told
+);
+
 CREATE TABLE events (
     task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
     number INTEGER NOT NULL,

@@ -54,7 +54,11 @@ impl Store {
     }
 
     pub fn steps(&self, task: &str) -> Result<Vec<Step>> {
-        self.all("SELECT number, time, label, git, base, changes FROM steps WHERE task = ? ORDER BY number", [task], |row| {
+        self.steps_between(task, 0, u32::MAX)
+    }
+
+    pub fn steps_between(&self, task: &str, first: u32, last: u32) -> Result<Vec<Step>> {
+        self.all("SELECT number, time, label, git, base, changes FROM steps WHERE task = ? AND number BETWEEN ? AND ? ORDER BY number", (task, first, last), |row| {
             Ok(Step { number: row.get(0)?, time: row.get(1)?, label: row.get(2)?, git: row.get(3)?, base: row.get(4)?, changes: packed(row, 5)? })
         })
     }

@@ -1,6 +1,7 @@
 //! The scripted agent's language.
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// One step of a turn. The prompt carries a list of them as JSON, which [`script`] writes:
 /// `[{"say":"Hello"},{"run":"touch a"},"hang"]`.
@@ -15,6 +16,14 @@ pub enum Act {
     Show(String),
     /// Asks for a permission with this title, then says `permission: OUTCOME`.
     Ask(String),
+    /// Calls a tool of the first MCP server, then says what it gave.
+    Tool(String, Value),
+    /// Says the prompt's blocks, as JSON.
+    Echo,
+    /// Sends this as a session's update.
+    Update(Value),
+    /// Says the numbers below this, each by itself.
+    Flood(usize),
     /// Prints this line as it is.
     Raw(String),
     /// Writes this many bytes to stderr.
@@ -45,6 +54,10 @@ impl Act {
 
     pub fn run(command: &str) -> Act {
         Act::Run(command.into())
+    }
+
+    pub fn tool(name: &str) -> Act {
+        Act::Tool(name.into(), serde_json::json!({}))
     }
 
     pub fn show(command: &str) -> Act {

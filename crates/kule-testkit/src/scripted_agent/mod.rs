@@ -3,6 +3,7 @@
 //! It shares no code with Kule's client, so the two cannot agree on a mistake by construction.
 
 mod act;
+mod mcp;
 mod sign_in;
 mod turn;
 
@@ -17,10 +18,11 @@ use turn::Turn;
 
 const SESSION: &str = "scripted-session";
 const MODES: [&str; 2] = ["default", "bypassPermissions"];
-const FLAGS: [&str; 5] = ["--banner", "--silent", "--crash", "--needs-sign-in", "--refuse-mode"];
+const FLAGS: [&str; 6] =
+    ["--no-mcp", "--banner", "--silent", "--crash", "--needs-sign-in", "--refuse-mode"];
 
 /// The `scripted-agent` program. Its flags choose how start-up goes wrong:
-/// `--banner`, `--silent`, `--crash`, `--needs-sign-in` and `--refuse-mode`.
+/// `--no-mcp`, `--banner`, `--silent`, `--crash`, `--needs-sign-in` and `--refuse-mode`.
 /// With `--login=FILE` it needs that file of its home, which it gets through a browser.
 pub fn scripted_agent_main() {
     let flags: Vec<String> =
@@ -40,7 +42,7 @@ pub fn scripted_agent_main() {
         sleep_forever();
     }
 
-    let mut cwd = PathBuf::new();
+    let (mut cwd, mut server) = (PathBuf::new(), None);
     loop {
         let Value::Object(mut request) = receive() else { continue };
         let Some(id) = request.remove("id") else { continue };
@@ -66,6 +68,9 @@ pub fn scripted_agent_main() {
             }
             Some("session/new") => {
                 cwd = params["cwd"].as_str().expect("a session needs a cwd").into();
+                if !has("--no-mcp") {
+                    server = mcp::Server::start(&params["mcpServers"][0]);
+                }
                 let modes = MODES.map(|mode| json!({"id": mode, "name": mode}));
                 let modes = json!({"currentModeId": MODES[0], "availableModes": modes});
                 answer(&id, json!({"sessionId": SESSION, "modes": modes}));
@@ -77,7 +82,7 @@ pub fn scripted_agent_main() {
                     answer(&id, json!({}));
                 }
             }
-            Some("session/prompt") => Turn::play(id, &cwd, &params["prompt"]),
+            Some("session/prompt") => Turn::play(id, &cwd, &params["prompt"], server.as_mut()),
             Some(_) => fail(&id, -32601, "Method not found"),
             None => {}
         }

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::mcp::Server;
 use super::{Act, SESSION, answer, crash, fail, receive, send, sleep_forever, write};
 
 pub struct Turn<'a> {
@@ -13,14 +14,16 @@ pub struct Turn<'a> {
     open: Option<Value>,
     cwd: &'a Path,
     cancelled: bool,
+    prompt: &'a Value,
+    server: Option<&'a mut Server>,
 }
 
 impl Turn<'_> {
-    pub fn play(id: Value, cwd: &Path, prompt: &Value) {
+    pub fn play(id: Value, cwd: &Path, prompt: &Value, server: Option<&mut Server>) {
         let blocks = prompt.as_array().expect("a prompt is a list of blocks");
         let acts = blocks.iter().rev().find_map(|block| Act::parse(block["text"].as_str()?));
         let Some(acts) = acts else { return fail(&id, -32602, "The prompt holds no script") };
-        let mut turn = Turn { open: Some(id), cwd, cancelled: false };
+        let mut turn = Turn { open: Some(id), cwd, cancelled: false, prompt, server };
         for (serial, act) in acts.into_iter().enumerate() {
             turn.act(serial, act);
             if turn.cancelled {
@@ -37,6 +40,12 @@ impl Turn<'_> {
             Act::Run(command) => drop(self.run(serial, &command)),
             Act::Show(command) => say(&self.run(serial, &command)),
             Act::Ask(title) => self.ask(serial, &title),
+            Act::Tool(name, arguments) => {
+                say(&self.server.as_mut().expect("no MCP server was named").tool(&name, arguments))
+            }
+            Act::Echo => say(&format!("{}\n", self.prompt)),
+            Act::Update(content) => update(content),
+            Act::Flood(chunks) => (0..chunks).for_each(|number| say(&format!("{number}\n"))),
             Act::Raw(line) => write(format!("{line}\n").as_bytes()),
             Act::FloodStderr(bytes) => io::stderr().write_all(&vec![b'.'; bytes]).unwrap(),
             Act::EndlessLine => loop {

@@ -87,7 +87,9 @@ fn stops_mid_stream_and_takes_another_prompt() {
         let session = agent.open(&machine.path("work")).unwrap();
 
         assert_eq!(agent.cancelled_turn(&session, "tell a story"), StopReason::Cancelled);
-        let stop = agent.client.prompt(&session, "second thoughts", &mut |u| agent.updates.push(u));
+        let stop = agent
+            .client
+            .prompt(&session, &["second thoughts".into()], &mut |u| agent.updates.push(u));
 
         assert_eq!(stop.unwrap(), StopReason::EndTurn);
         assert_eq!(said(&agent.finish().0), "Once upon Back.");

@@ -57,7 +57,7 @@ impl Agent {
                 method: None,
                 servers: &[],
                 resume: None,
-                choices: &Default::default(),
+                preferences: &[],
             },
             &mut |update| self.updates.push(update),
         )
@@ -65,7 +65,7 @@ impl Agent {
 
     pub fn turn(&mut self, cwd: &Path, prompt: &str) -> Result<StopReason, AgentError> {
         let session = self.open(cwd)?;
-        self.client.prompt(&session, prompt, &mut |update| self.updates.push(update))
+        self.client.prompt(&session, &[prompt.into()], &mut |update| self.updates.push(update))
     }
 
     /// Cancels the turn as soon as the agent says something.
@@ -77,7 +77,7 @@ impl Agent {
             }
             self.updates.push(update);
         };
-        self.client.prompt(session, prompt, &mut on).unwrap()
+        self.client.prompt(session, &[prompt.into()], &mut on).unwrap()
     }
 
     /// Ends the agent. Gives its updates and its stderr.

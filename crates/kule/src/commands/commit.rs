@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use kule_engine::{
-    Area, Choice, Chosen, Effect, Error, ErrorKind, Receipt, Result, Review, Verdict, count,
+    Area, Choice, Chosen, Effect, Errand, Error, ErrorKind, Receipt, Result, Review, Task, Verdict,
+    count,
 };
 use serde_json::json;
 
@@ -32,6 +33,9 @@ pub struct Args {
     /// The message of the commit on that branch
     #[arg(short, long, requires = "branch")]
     message: Option<String>,
+    /// Do not run the project's before_commit hook
+    #[arg(long)]
+    no_verify: bool,
     #[command(flatten)]
     allow: AllowArg,
     /// Apply only these paths; the rest stays pending
@@ -43,6 +47,9 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     let (engine, mut task) = (&context.engine, context.task(&args.task)?);
     let paths = context.paths(&task, &args.paths)?;
     engine.allow(&mut task, args.allow.get())?;
+    if !args.no_verify {
+        before_commit(context, &task)?;
+    }
     let review = busy("looking for changes", || {
         if args.include_ignored {
             engine.review_with_ignored(&task, &paths)
@@ -74,13 +81,17 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         None => engine.commit(&chosen),
     })?;
     let json = || {
-        let mut json = receipt
-            .as_ref()
-            .map_or_else(|| json!({"commit": null, "task": task.id, "paths": []}), receipt::json);
+        let mut json = receipt::json_or_none(receipt.as_ref(), &task);
         json["denied"] = json!(chosen.refused);
         json
     };
     context.report(json, || text(&chosen, receipt.as_ref()))
+}
+
+pub fn before_commit(context: &Context, task: &Task) -> Result<()> {
+    let errand =
+        Errand { openings: &super::verify::attended(context, task)?, is_cancelled: &|| false };
+    context.engine.before_commit(task, errand)
 }
 
 pub fn ask_for_approval(review: &Review, choice: &mut Choice) -> Result<()> {

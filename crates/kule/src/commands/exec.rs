@@ -74,7 +74,7 @@ pub fn run_in(
             let is_failure =
                 exit.as_ref().is_ok_and(|exit| matches!(exit, Exit::Code(1..)) && !is_shell);
             if !context.json || exit.is_err() || ran.has_filled_disk() || quiet {
-                ending::exceeded(&task, &ran).inspect(console::complain);
+                ran.failure(&task).inspect(console::complain);
                 console::tell(ending::sandbox(&ran, !quiet, is_failure));
             }
             let code = exit?.code();

@@ -34,7 +34,7 @@ pub struct Options {
     publish: Vec<String>,
     /// Hold a connection that asks for this long [default: 900 on a terminal, else 0]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(..=MAX_PATIENCE.as_secs()))]
-    wait: Option<u64>,
+    pub wait: Option<u64>,
     /// Let this run see one of your environment variables
     #[arg(long, value_name = "NAME")]
     pass_env: Vec<String>,
@@ -53,6 +53,9 @@ pub struct Options {
     /// Do not start the project's services
     #[arg(long)]
     no_services: bool,
+    /// Do not run the project's setup hook first
+    #[arg(long)]
+    no_setup: bool,
     /// End the run after this long, such as 90s or 30m
     #[arg(long, value_name = "TIME", value_parser = Limits::parse_time, help_heading = LIMITS)]
     timeout: Option<Duration>,
@@ -84,8 +87,8 @@ enum Allowable {
     Ci,
 }
 
-/// The only parts of a start that can take seconds.
-pub const STARTING: &str = "learning your registries, and starting the project's services";
+/// Learning registries, and the project's setup and services, can take seconds.
+pub const STARTING: &str = "getting the task ready";
 
 pub const INSTALLING: &str = "installing the agent";
 
@@ -112,6 +115,7 @@ impl Options {
             explain: self.explain,
             nested: self.nested,
             no_services: self.no_services,
+            no_setup: self.no_setup,
             limits: Limits {
                 time: self.timeout,
                 memory: self.memory,

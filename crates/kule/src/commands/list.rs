@@ -1,4 +1,4 @@
-use kule_engine::{Pending, Result, Task, path_text, shown};
+use kule_engine::{Pending, Result, Task, Thread, escape, path_text, shown};
 use serde_json::json;
 
 use crate::context::Context;
@@ -9,6 +9,7 @@ struct Row {
     /// `None` if the task is damaged.
     pending: Option<Pending>,
     is_running: bool,
+    thread: Option<Thread>,
 }
 
 pub fn run(context: &Context) -> Result<u8> {
@@ -19,6 +20,7 @@ pub fn run(context: &Context) -> Result<u8> {
         .map(|task| Row {
             pending: engine.pending(&task).ok(),
             is_running: engine.is_running(&task),
+            thread: engine.thread(&task).ok().flatten(),
             task,
         })
         .collect();
@@ -26,7 +28,7 @@ pub fn run(context: &Context) -> Result<u8> {
     rows.sort_by_key(|row| {
         (context.place.current.starts_with(&row.task.workspace), row.task.workspace.clone())
     });
-    let entry = |Row { task, pending, is_running }: &Row| json!({"id": task.id, "name": task.name, "workspace": path_text(&task.workspace), "created": task.created, "allow": task.allow, "running": is_running, "damaged": pending.is_none(), "pending": pending});
+    let entry = |Row { task, pending, is_running, thread }: &Row| json!({"id": task.id, "name": task.name, "workspace": path_text(&task.workspace), "created": task.created, "allow": task.allow, "running": is_running, "damaged": pending.is_none(), "pending": pending, "conversation": thread});
     context.report(|| rows.iter().map(entry).collect(), || text(&rows))
 }
 
@@ -38,12 +40,20 @@ fn text(rows: &[Row]) -> String {
     let mut lines = Vec::new();
     for rows in rows.chunk_by(|one, next| one.task.workspace == next.task.workspace) {
         lines.push(format!("{BOLD}{}{BOLD:#}", shown(&rows[0].task.workspace)));
-        for Row { task, pending, is_running } in rows {
+        for Row { task, pending, is_running, thread } in rows {
             let state = pending.map_or_else(|| "damaged".to_owned(), |pending| pending.to_string());
             lines.push(format!(
-                "  {task:width$}  {DIM}{}{DIM:#}  {state}{}",
+                "  {task:width$}  {DIM}{}{DIM:#}  {state}{}{}",
                 time(task.created),
-                if *is_running { ", running" } else { "" }
+                if *is_running { ", running" } else { "" },
+                thread
+                    .iter()
+                    .map(|thread| format!(
+                        "  {DIM}{}:{DIM:#} {}",
+                        thread.agent,
+                        escape(&thread.title)
+                    ))
+                    .collect::<String>()
             ));
         }
     }

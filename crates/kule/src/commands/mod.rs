@@ -1,8 +1,11 @@
 //! One file for each command. Each returns its exit code.
 
+mod acp;
 mod agents;
 mod answer;
-mod commit;
+mod chat;
+pub mod commit;
+mod context;
 mod diff;
 mod doctor;
 mod exec;
@@ -24,14 +27,15 @@ mod questions;
 mod redo;
 mod rewind;
 mod rm;
-mod rollback;
+pub mod rollback;
 mod rules;
 mod run;
 mod secrets;
 mod shell;
 mod status;
 mod steps;
-mod sync;
+pub mod sync;
+mod talk;
 mod tools;
 mod undo;
 mod verify;
@@ -55,6 +59,8 @@ Examples:
 pub enum Command {
     /// Have an agent work on a prompt, in a task
     Run(run::Args),
+    /// Hold a conversation with an agent, in a task
+    Chat(chat::Args),
     /// Open Claude Code's own interface, in a task
     Claude(native::Args),
     /// Open Codex's own interface, in a task
@@ -106,6 +112,11 @@ pub enum Command {
     Publish(publish::Args),
     /// List the agents, see what each may open, and add your own
     Agents(agents::Args),
+    /// Be an editor's agent, over ACP on stdin and stdout
+    Acp(talk::Args),
+    /// Show or export the rules that agents get
+    #[command(subcommand)]
+    Context(context::Args),
     /// Install and approve bundles of agent profiles and MCP servers
     #[command(subcommand)]
     Ext(ext::Args),
@@ -133,6 +144,9 @@ impl Command {
     pub fn run(self, context: &mut Context) -> Result<u8> {
         match self {
             Self::Run(args) => run::run(args, context),
+            Self::Chat(args) => chat::run(args, context),
+            Self::Acp(args) => acp::run(args, context),
+            Self::Context(args) => context::run(args, context),
             Self::Claude(args) => native::run(("claude", "claude-code"), args, context),
             Self::Codex(args) => native::run(("codex", "codex"), args, context),
             Self::Gemini(args) => native::run(("gemini", "gemini"), args, context),

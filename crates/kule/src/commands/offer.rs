@@ -50,6 +50,9 @@ pub fn offer(context: &Context, review: Review) -> Result<bool> {
 }
 
 fn commit_all(context: &Context, review: &Review) -> Result<()> {
+    commit::before_commit(context, &review.task)?;
+    // The hook may have changed the copy.
+    let review = &context.engine.review(&review.task)?;
     let mut choice = Choice::of(0..review.effects.len());
     commit::ask_for_approval(review, &mut choice)?;
     let chosen = context.engine.choose(review, &choice)?;

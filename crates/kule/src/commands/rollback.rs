@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use kule_engine::Result;
+use kule_engine::{Restored, Result, Task};
 use serde_json::json;
 
 use crate::console::busy;
@@ -20,12 +20,15 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     let task = context.task(&args.task)?;
     let paths = context.paths(&task, &args.paths)?;
     let restored = busy("rolling back", || context.engine.rollback(&task, &paths))?;
-    let text = || match amount(restored.files, restored.git) {
+    context.report(|| json!(restored), || text(&task, &restored))
+}
+
+pub fn text(task: &Task, restored: &Restored) -> String {
+    match amount(restored.files, restored.git) {
         _ if restored.files == 0 && !restored.git => format!("nothing to roll back in task {task}"),
         amount => format!(
             "rolled back {amount}; `kule rewind {} --to {}` takes that back",
             task.id, restored.saved_in
         ),
-    };
-    context.report(|| json!(restored), text)
+    }
 }

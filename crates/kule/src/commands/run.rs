@@ -1,17 +1,20 @@
 use std::io::Read;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
 
-use kule_conversation::{Choices, Conversation, Ending, Numbered, Opened};
-use kule_engine::{Agent, Error, Face, Openings, Result, Task};
+use kule_conversation::{Conversation, Event, Numbered, Outcome, Prompt, Setup, StopReason, Wish};
+use kule_engine::{Choice, Errand, Error, ErrorKind, Openings, Result, Review, Task, Which};
+use parking_lot::Mutex;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use super::launch::{self, Options, Written};
+use super::talk::{self, Closing};
+use super::{commit, launch};
 use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
 use crate::permits::Permits;
 use crate::relay::signals;
-use crate::show::ending;
+use crate::show::receipt;
 use crate::show::stream::Stream;
 
 #[derive(clap::Args)]
@@ -20,27 +23,12 @@ pub struct Args {
     /// The prompt, or `-` to read it from stdin. Before it, a task to go on in
     #[arg(required = true, value_name = "PROMPT")]
     words: Vec<String>,
-    /// The agent to run [default: the task's own, else claude-code]
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-    /// One of the models that the agent offers
-    #[arg(long, value_name = "NAME")]
-    model: Option<String>,
-    /// One of its modes [default: the one that asks for no permissions]
-    #[arg(long, value_name = "NAME")]
-    mode: Option<String>,
-    /// One of its levels of reasoning
-    #[arg(long, value_name = "NAME")]
-    effort: Option<String>,
-    /// Tell the agent of failing checks at most this often [default: 3]
-    #[arg(long, value_name = "NUMBER")]
-    follow_ups: Option<u32>,
+    /// Commit the work if all of it passes, and the checks are green
+    #[arg(long)]
+    commit: bool,
     #[command(flatten)]
-    options: Options,
+    talk: talk::Args,
 }
-
-/// An ACP message may have 64 MiB, and JSON can spell a byte with six.
-const MAX_PROMPT: u64 = 8 << 20;
 
 pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     if args.words.len() > 2 {
@@ -49,101 +37,100 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
             "put it in quotes: kule run \"fix the failing test\"",
         ));
     }
-    let prompt = read_prompt(args.words.pop().unwrap_or_default())?;
-    let openings = args.options.openings(&context.place)?;
-    let follow_ups = args.follow_ups.map_or_else(|| context.engine.usual_follow_ups(), Ok)?;
-    let (agent, task, is_new) = agent_and_task(&mut args, context)?;
-    let choices = Choices { model: args.model, mode: args.mode, effort: args.effort };
-
-    let (engine, cwd) = (&context.engine, context.place.within(&task.workspace).to_owned());
+    let prompt = read_prompt(&args.words.pop().unwrap_or_default())?;
+    let (mut setup, is_new) = args.talk.set_up(&TaskArg { task: args.words.pop() }, context)?;
+    let (task, label) = (setup.task.clone(), prompt.text.clone());
     let (notices, stage) = asker::start(context, &task.id)?;
-    let openings = Openings { notices: Some(notices), ..openings };
-    let conversation = busy(launch::STARTING, || {
-        Conversation::start(engine, &task, agent, cwd, openings, context.open_files)
-    })
-    .inspect_err(|_| {
-        let _ = is_new.then(|| engine.remove_if_unused(&task));
-    })?;
-    let conversation =
-        conversation.asking(console::is_attended() && !context.json).following_up(follow_ups);
-    let (remote, permits) = (conversation.remote(), Permits::start(conversation.remote())?);
-    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| remote.cancel())?;
-    let mut stream = Stream::default();
-    let mut show = |event: &Numbered| {
-        if context.json {
-            drop(console::print_json(event))
-        } else {
-            stream.show(&event.event)
+    setup.openings.notices = Some(notices);
+    let openings = setup.openings.clone();
+
+    let mailbox = setup.mailbox.clone();
+    let (permits, stream) =
+        (Permits::start(mailbox.clone())?, Arc::new(Mutex::new(Stream::default())));
+    let (started, start) = mpsc::sync_channel(1);
+    let (json, shown) = (context.json, stream.clone());
+    let show = move |numbered: &Numbered| {
+        if !matches!(numbered.event, Event::Prompt { .. }) {
+            let _ = started.try_send(());
         }
-        permits.hear(&event.event);
+        shown.lock().print(numbered, json);
+        permits.hear(&numbered.event);
     };
-    let Ending { outcome, ran, is_red } = conversation.only_turn(&prompt, &choices, &mut show);
-    stage.is_over.store(true, SeqCst);
+    let asks = console::is_attended() && !json;
+    let conversation = Conversation::start(&context.engine, Setup { asks, ..setup }, show)?;
+
+    let outcome = mailbox.request(Wish::Prompt(prompt));
+    mailbox.close();
+    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| mailbox.cancel())?;
+    let _ = busy(launch::STARTING, || start.recv());
+    let (ran, outcome) = (conversation.finish(), outcome());
     drop(catching);
+    let unanswered = stream.lock().finish(json);
 
-    if !context.json {
-        console::tell(ending::sandbox(&ran, true, false));
+    let mut outcome = ran.failure(&task).map_or(outcome, Err);
+    let commits = args.commit
+        && matches!(outcome, Ok(Outcome { reason: StopReason::EndTurn, is_red: false, .. }));
+    if commits {
+        outcome = busy("checking", || get_ready(context, &task, &openings)).and(outcome);
     }
-    let outcome = ending::exceeded(&task, &ran).map_or(outcome, Err);
-    if ran.has_filled_disk() {
-        return outcome.map(|_| 0);
-    }
-    let (review, _) = busy("looking for changes", || engine.review_after(&task, &prompt))?;
-    launch::report(context, &review, &ran, true, |written| match written {
-        Written::Text(text) => console::print(format!("\n{text}")),
-        Written::Json(mut json) => {
-            json["type"] = "report".into();
-            console::print_json(&json)
-        }
-    })?;
-    outcome.map(|_| if is_red { crate::NOT_GREEN } else { 0 })
-}
-
-/// Also says whether the task was made just for this. Each agent has a task of its own.
-fn agent_and_task(args: &mut Args, context: &mut Context) -> Result<(Agent, Task, bool)> {
-    let typed = TaskArg { task: args.words.pop() };
-    if !args.options.goes_on(&typed) {
-        let agent = launch::agent(context, args.agent.as_deref(), Face::Acp)?;
-        return Ok((agent, args.options.task(&typed, context, false)?.0, true));
-    }
-    let task = args.options.task(&typed, context, false)?.0;
-    let own = Opened::of(&context.engine, &task)?.map(|opened| opened.agent);
-    let agent = launch::agent(context, args.agent.as_deref().or(own.as_deref()), Face::Acp)?;
-    let Some(own) = own.filter(|own| *own != agent.profile.name) else {
-        return Ok((agent, task, false));
+    stage.is_over.store(true, SeqCst);
+    let closing = Closing {
+        task: &task,
+        ran: &ran,
+        is_new,
+        label: &label,
+        unanswered: &unanswered,
+        with_next_move: !(commits && outcome.is_ok()),
     };
-    let mut fork = busy("forking", || context.engine.fork(&task, None, None))?;
-    context.engine.allow(&mut fork, task.allow)?;
-    if !context.json {
-        console::tell(format!(
-            "Task {task} has a conversation with {own}, so {} works in a fork, task {fork}.",
-            agent.profile.name
-        ));
+    match (closing.report(context)?, outcome?) {
+        (Some(review), _) if commits => commit_all(context, &review),
+        (_, Outcome { is_red: true, .. }) => Ok(crate::NOT_GREEN),
+        _ if args.commit => Err(Error::new(
+            "the turn did not end by itself, so nothing was applied",
+            format!("look with `kule diff {}`", task.id),
+        )
+        .of_kind(ErrorKind::Held)),
+        _ => Ok(0),
     }
-    Ok((agent, fork, true))
 }
 
-fn read_prompt(typed: String) -> Result<String> {
-    let mut prompt = typed;
-    if prompt == "-" {
-        prompt.clear();
-        let unreadable =
-            |error| Error::new(format!("cannot read the prompt: {error}"), "send it as UTF-8 text");
-        if std::io::stdin().take(MAX_PROMPT + 1).read_to_string(&mut prompt).map_err(unreadable)?
-            as u64
-            > MAX_PROMPT
-        {
-            return Err(Error::new(
-                "the prompt is over the limit of 8 MiB",
-                "put the material in the workspace, and name its file",
-            ));
-        }
+/// The checks may not have run: the changes can be from an earlier turn, or from the hook.
+fn get_ready(context: &Context, task: &Task, openings: &Openings) -> Result<()> {
+    let errand = Errand { openings, is_cancelled: &|| false };
+    context.engine.before_commit(task, errand)?;
+    context.engine.verify(task, Which::Due, errand, &mut |_| {}).map(drop)
+}
+
+fn commit_all(context: &Context, review: &Review) -> Result<u8> {
+    let (engine, id) = (&context.engine, &review.task.id);
+    let verification = engine.verification(review)?;
+    if verification.is_stale || !verification.is_green() {
+        let error = Error::new(
+            "the checks are not green, so nothing was applied",
+            format!("`kule verify {id}` shows why"),
+        );
+        return Err(error.of_kind(ErrorKind::NotGreen));
     }
-    match prompt.trim_start_matches('\u{feff}').trim() {
-        "" => Err(Error::new(
-            "the prompt is empty",
-            "say what to do: kule run \"fix the failing test\"",
-        )),
-        prompt => Ok(prompt.to_owned()),
+    let chosen = engine.choose(review, &Choice::of(0..review.effects.len())).map_err(|held| {
+        Error { hint: format!("kule diff {id}, then kule commit {id} --approve"), ..held }
+    })?;
+    let receipt = busy("committing", || engine.commit(&chosen))?;
+    let json = || {
+        let mut json = receipt::json_or_none(receipt.as_ref(), &review.task);
+        json["type"] = "commit".into();
+        json
+    };
+    context.report(json, || commit::text(&chosen, receipt.as_ref()))
+}
+
+fn read_prompt(typed: &str) -> Result<Prompt> {
+    if typed != "-" {
+        return Prompt::typed(typed);
     }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(Prompt::MAX as u64 + 1).read_to_end(&mut bytes)?;
+    Prompt::check_size(bytes.len())?;
+    let unreadable =
+        |error| Error::new(format!("cannot read the prompt: {error}"), "send it as UTF-8 text");
+    Prompt::typed(str::from_utf8(&bytes).map_err(unreadable)?)
 }

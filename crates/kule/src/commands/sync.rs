@@ -33,18 +33,22 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     let synced = busy("syncing", || context.engine.sync(&task, prefer, args.include_ignored))?;
     let json = || json!({"task": task.id, "paths": paths(&synced.paths), "git": synced.git, "marked": paths(&synced.marked), "conflicts": synced.unresolved, "notes": synced.notes});
     context.report(json, || text(&task, &synced))?;
+    settled(&synced).map(|()| 0)
+}
+
+pub fn settled(synced: &Synced) -> Result<()> {
     if synced.unresolved.is_empty() {
-        return Ok(0);
+        return Ok(());
     }
     let message = format!(
         "{} cannot be merged, and stayed as the task has it",
         count(synced.unresolved.len(), "path")
     );
-    let hint = "choose a side by adding `--prefer task` or `--prefer folder`";
+    let hint = "choose a side with `kule sync --prefer task` or `--prefer folder`";
     Err(Error::new(message, hint).with_details(&synced.unresolved).of_kind(ErrorKind::Conflict))
 }
 
-fn text(task: &Task, synced: &Synced) -> String {
+pub fn text(task: &Task, synced: &Synced) -> String {
     let mut lines = vec![match synced.paths.len() {
         0 if !synced.git => format!("your folder has nothing new to bring into task {task}"),
         files => format!("brought {} into task {task}", amount(files, synced.git)),

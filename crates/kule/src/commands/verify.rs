@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use kule_engine::{Error, Openings, Result, Verifying};
+use kule_engine::{Errand, Openings, Result, Task};
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -13,31 +13,53 @@ use crate::{asker, console};
 
 pub fn run(typed: TaskArg, context: &Context) -> Result<u8> {
     let (engine, task) = (&context.engine, context.task(&typed)?);
-    if engine.content_to_check(&task)?.is_none() {
-        return Err(Error::new(
-            format!("task {task} has no checks"),
-            "put test = \"COMMAND\" under [checks] in your .kule/project.toml, then `kule sync`",
-        ));
-    }
-    let (notices, _stage) = asker::start(context, &task.id)?;
-    let openings = &Openings {
-        notices: Some(notices),
-        patience: launch::usual_patience(),
-        ..Openings::default()
-    };
-    let is_cancelled = Arc::new(AtomicBool::new(false));
-    let cancel = is_cancelled.clone();
-    let _catching =
-        signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| cancel.store(true, SeqCst))?;
-    let how = Verifying { all: true, openings, is_cancelled: &|| is_cancelled.load(SeqCst) };
+    confirm_found(context, &task)?;
     let starts = &mut |name: &str| {
         if !context.json {
             console::tell(checks::starting(name));
         }
     };
-    let verification = engine.verify(&task, how, starts)?.ok_or_else(|| {
-        Error::new("the checks were cancelled", "run them again when you are ready")
-    })?;
+    let is_cancelled = Arc::new(AtomicBool::new(false));
+    let cancel = is_cancelled.clone();
+    let _catching =
+        signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| cancel.store(true, SeqCst))?;
+    let errand = Errand {
+        openings: &attended(context, &task)?,
+        is_cancelled: &|| is_cancelled.load(SeqCst),
+    };
+    let verification = engine.verify_all(&task, errand, starts)?;
     context.report(|| json!(verification), || checks::lines(&verification, true).join("\n"))?;
     Ok(if verification.is_green() { 0 } else { crate::NOT_GREEN })
+}
+
+/// For a command of the project's, whose questions go to the user.
+pub fn attended(context: &Context, task: &Task) -> Result<Openings> {
+    let notices = Some(asker::start(context, &task.id)?.0);
+    Ok(Openings { notices, patience: launch::usual_patience(), ..Openings::default() })
+}
+
+/// On a terminal, asks once about the checks that Kule found by itself.
+pub fn confirm_found(context: &Context, task: &Task) -> Result<()> {
+    let asks = console::is_attended() && !context.json;
+    let found = if asks { context.engine.checks_to_confirm(task)? } else { Vec::new() };
+    if found.is_empty() {
+        return Ok(());
+    }
+    let lines: String =
+        found.iter().map(|(name, command)| format!("\n  {name} = \"{command}\"")).collect();
+    console::tell(format!(
+        "Kule found these checks. Others go under [checks] in .kule/project.toml.{lines}"
+    ));
+    loop {
+        let are_wanted =
+            match console::ask("Run them, in the sandbox, to see when work is done? [Y/n]")
+                .as_deref()
+            {
+                Some("" | "y" | "yes") => true,
+                Some("n" | "no") => false,
+                Some(_) => continue,
+                None => return Ok(()),
+            };
+        return context.engine.confirm_checks(task, &found, are_wanted);
+    }
 }

@@ -1,8 +1,6 @@
 //! What the sandbox has to say of a run that is over: its limits, and what it kept away.
 
-use kule_engine::{
-    Error, Exceeded, InForce, KeptAway, Limits, Ran, Remedy, Task, USUAL_PROCESSES, escape,
-};
+use kule_engine::{InForce, KeptAway, Limits, Ran, Remedy, escape};
 
 use super::style::{BOLD, DIM, few, size};
 
@@ -28,52 +26,10 @@ pub fn sandbox(ran: &Ran, in_full: bool, has_failed: bool) -> String {
     lines.join("\n")
 }
 
-/// Tells of the limit that ended a run, if one did.
-pub fn exceeded(task: &Task, ran: &Ran) -> Option<Error> {
-    let (limit, limits) = (ran.exceeded?, &ran.in_force.limits);
-    let (what, flag) = match limit {
-        Exceeded::Time => (format!("it ran for over {}", time(limits)), "--timeout"),
-        Exceeded::Memory => {
-            (format!("it used over {} of memory", size(limits.memory.unwrap_or(0))), "--memory")
-        }
-        Exceeded::Processes => (
-            format!(
-                "it had over {} processes and threads",
-                limits.processes.unwrap_or(USUAL_PROCESSES)
-            ),
-            "--processes",
-        ),
-        Exceeded::Disk => {
-            (format!("the task grew by over {}", size(limits.disk.unwrap_or(0))), "--disk")
-        }
-        Exceeded::SpareDisk => ("the disk that holds the task is nearly full".into(), ""),
-    };
-    let id = &task.id;
-    let remedy = match limit {
-        Exceeded::Disk | Exceeded::SpareDisk => {
-            format!(
-                "remove what is large with `kule exec {id} -- rm FILE`, or all of it with `kule rm --force {id}`"
-            )
-        }
-        _ => format!("{flag} changes the limit"),
-    };
-    Some(Error::new(
-        format!("the run was ended, since {what}"),
-        format!("the task's changes are kept; {remedy}"),
-    ))
-}
-
-fn time(limits: &Limits) -> String {
-    format!(
-        "{:#}",
-        jiff::SignedDuration::try_from(limits.time.unwrap_or_default()).unwrap_or_default()
-    )
-}
-
 fn in_force(InForce { limits, cgroup }: &InForce) -> String {
     let by = if *cgroup { "cgroup v2" } else { "polled" };
     let parts = [
-        limits.time.map(|_| format!("time {}", time(limits))),
+        limits.time.map(|_| format!("time {}", limits.time_text())),
         limits.memory.map(|bytes| format!("memory {} ({by})", size(bytes))),
         limits.processes.map(|most| format!("processes {most} ({by})")),
         limits.disk.map(|bytes| format!("disk growth {}", size(bytes))),

@@ -1,6 +1,6 @@
 //! What a commit, an undo, a redo, a rollback or a rewind did.
 
-use kule_engine::{Receipt, TreePath, count, escape, path_text};
+use kule_engine::{Receipt, Task, TreePath, count, escape, path_text};
 use serde_json::{Value, json};
 
 use super::style::few;
@@ -16,6 +16,10 @@ pub fn json(receipt: &Receipt) -> Value {
         "git": receipt.git,
         "branch": receipt.branch,
     })
+}
+
+pub fn json_or_none(receipt: Option<&Receipt>, task: &Task) -> Value {
+    receipt.map_or_else(|| json!({"commit": null, "task": task.id, "paths": []}), json)
 }
 
 pub fn paths(paths: &[TreePath]) -> Vec<String> {

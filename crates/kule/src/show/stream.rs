@@ -3,17 +3,27 @@
 use std::collections::HashMap;
 use std::io::Write;
 
-use kule_conversation::{Event, Permission, StopReason, ToolStatus, Update};
+use kule_conversation::{Cost, Event, Numbered, Permission, StopReason, ToolStatus, Update};
 use kule_engine::escape;
 
-use super::style::{CYAN, DIM, RED, YELLOW, few};
+use super::style::{CYAN, DIM, RED, YELLOW, few, lines_of};
+use crate::console;
 
 #[derive(Default)]
 pub struct Stream {
     /// The kind of text that the cursor is at the end of, unless it is at the start of a line.
     open: Option<Voice>,
     tools: HashMap<String, Tool>,
+    /// What was used so far, unless that has been shown.
+    usage: Option<String>,
+    /// The titles of the requests for permission that were cancelled.
+    unanswered: Vec<String>,
+    /// What the event in hand has added.
+    out: String,
 }
+
+/// An agent may leave any number of calls and requests open.
+const MOST_KEPT: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Voice {
@@ -28,7 +38,34 @@ struct Tool {
 }
 
 impl Stream {
-    pub fn show(&mut self, event: &Event) {
+    pub fn print(&mut self, numbered: &Numbered, json: bool) {
+        match (&numbered.event, self.text(&numbered.event)) {
+            _ if json => drop(console::print_json(numbered)),
+            (Event::Notice { .. }, text) => {
+                write(if text.starts_with('\n') { "\n" } else { "" });
+                console::tell(text.trim_start());
+            }
+            (_, text) => write(&text),
+        }
+    }
+
+    /// Ends the last line. Returns the titles of the requests for permission that nobody answered.
+    pub fn finish(&mut self, json: bool) -> Vec<String> {
+        write(&if json { String::new() } else { self.end_line() });
+        std::mem::take(&mut self.unanswered)
+    }
+
+    /// What it takes to be at the start of a line.
+    pub fn end_line(&mut self) -> String {
+        self.break_line();
+        std::mem::take(&mut self.out)
+    }
+
+    /// What an event adds to the screen.
+    pub fn text(&mut self, event: &Event) -> String {
+        if self.tools.len() > MOST_KEPT {
+            self.tools.clear();
+        }
         match event {
             Event::Agent(Update::Text { text }) => self.speak(Voice::Answer, text),
             Event::Agent(Update::Thought { text }) => self.speak(Voice::Thought, text),
@@ -36,7 +73,7 @@ impl Stream {
                 self.tools.entry(id.clone()).or_default().title.clone_from(title);
                 self.tool(id, false, Some(*status));
             }
-            Event::Agent(Update::ToolUpdate { id, title, status }) => {
+            Event::Agent(Update::ToolUpdate { id, title, status, .. }) => {
                 title.iter().for_each(|title| {
                     self.tools.entry(id.clone()).or_default().title.clone_from(title)
                 });
@@ -52,30 +89,39 @@ impl Stream {
                 }
             }
             Event::Agent(Update::PermissionCancelled(Permission { title, .. })) => {
-                self.line(&format!("{YELLOW}The agent asked for a permission, and the request was cancelled:{YELLOW:#} {}", one_line(title)));
-            }
-            Event::Agent(Update::PermissionAsked(_)) => self.end_line(),
+                self.line(&format!("{YELLOW}The agent asked for a permission, and the request was cancelled:{YELLOW:#} {}", one_line(title))); if self.unanswered.len() < MOST_KEPT { self.unanswered.push(one_line(title)); } }
+            Event::Agent(Update::PermissionAsked(_)) => self.break_line(),
+Event::Agent(Update::Usage { used, size, cost }) => {
+    let cost = cost.iter().map(|Cost { amount, currency }| format!(", {amount:.2} {:.8}", escape(currency)));
+    self.usage = Some(format!("{used} of {size} tokens in its context{}", cost.collect::<String>()));
+}
+Event::Notice { text } => self.line(&format!("kule: {}", escape(text))),
+Event::Unsent { text } => self.line(&format!("{YELLOW}Not sent:{YELLOW:#} {}", lines_of(text))),
             Event::Checking { name } => self.line(&super::checks::starting(name)),
             Event::FollowUp { text } => {
                 self.line(&format!("{YELLOW}Kule:{YELLOW:#} not done yet, so the agent is told:"));
-                self.speak(Voice::Thought, text);
-                self.end_line();
+                self.speak(Voice::Thought, text); self.break_line();
             }
             Event::Forgotten => self.line(&format!(
                 "{YELLOW}The agent could not resume this task's conversation, and starts a new one.{YELLOW:#}"
             )),
-            Event::Step { step, paths, git } => {
+            Event::Step { step, paths, git, .. } => {
                 self.line(&format!(
                     "  {DIM}step {step}: {}{DIM:#}",
                     few(paths.iter().map(escape).chain(git.then(|| "git".to_owned())))
                 ));
             }
-            Event::Ended { reason: StopReason::EndTurn } | Event::Failed { .. } => self.end_line(),
+            Event::Failed { .. } => self.break_line(),
             Event::Ended { reason } => {
-                self.line(&format!("{YELLOW}{}{YELLOW:#}", why_stopped(reason)))
+                self.break_line();
+                why_stopped(reason).inspect(|why| self.line(&format!("{YELLOW}{why}{YELLOW:#}")));
+                self.usage.take().inspect(|usage| self.line(&format!("{DIM}{usage}{DIM:#}")));
             }
-            Event::Prompt { .. } | Event::Opened(_) | Event::Checked(_) | Event::Agent(Update::PermissionAnswered { .. } | Update::Usage { .. } | Update::Other { .. }) => {}
+            Event::Prompt { .. } | Event::Opened { .. } | Event::Checked(_) => {}
+            Event::Agent(Update::PermissionAnswered { .. } | Update::Other { .. }) => {}
+            Event::Agent(Update::Settings { .. } | Update::Commands { .. }) => {}
         }
+        std::mem::take(&mut self.out)
     }
 
     /// A call's first title is often only the tool's name, so its line waits for a better one, or for the call to start.
@@ -99,30 +145,32 @@ impl Stream {
             return;
         }
         if self.open != Some(voice) {
-            self.end_line();
+            self.break_line();
         }
+        let style = if voice == Voice::Thought { DIM } else { anstyle::Style::new() };
+        // Each line has its own colours, since a chat prints them one by one.
         let line = |line: &str| {
-            line.trim_end_matches('\r').split('\t').map(escape).collect::<Vec<_>>().join("\t")
+            if line.is_empty() { String::new() } else { format!("{style}{line}{style:#}") }
         };
-        let safe = text.split('\n').map(line).collect::<Vec<_>>().join("\n");
-        write(&if voice == Voice::Thought { format!("{DIM}{safe}{DIM:#}") } else { safe });
+        self.out += &lines_of(text).split('\n').map(line).collect::<Vec<_>>().join("\n");
         self.open = (!text.ends_with('\n')).then_some(voice);
     }
 
     fn line(&mut self, line: &str) {
-        self.end_line();
-        write(&format!("{line}\n"));
+        self.break_line();
+        self.out += &format!("{line}\n");
     }
 
-    fn end_line(&mut self) {
-        if self.open.take().is_some() {
-            write("\n");
-        }
+    fn break_line(&mut self) {
+        self.out.extend(self.open.take().map(|_| '\n'));
     }
 }
 
 // The agent's work goes on even if nobody reads.
-fn write(text: &str) {
+pub fn write(text: &str) {
+    if text.is_empty() {
+        return;
+    }
     let mut out = anstream::stdout().lock();
     let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
 }
@@ -132,13 +180,13 @@ fn one_line(text: &str) -> String {
     if line.chars().count() > 160 { format!("{line:.160}…") } else { line }
 }
 
-fn why_stopped(reason: &StopReason) -> String {
-    match reason {
-        StopReason::EndTurn => String::new(),
+fn why_stopped(reason: &StopReason) -> Option<String> {
+    Some(match reason {
+        StopReason::EndTurn => return None,
         StopReason::Cancelled => "The turn was cancelled.".into(),
         StopReason::MaxTokens => "The agent stopped at its limit on tokens.".into(),
         StopReason::MaxTurnRequests => "The agent stopped at its limit on requests.".into(),
         StopReason::Refusal => "The agent refused to go on.".into(),
         StopReason::Other(reason) => format!("The agent stopped: {}", one_line(reason)),
-    }
+    })
 }

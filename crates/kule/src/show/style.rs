@@ -3,7 +3,8 @@
 use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
-use kule_engine::{Ignored, Verdict};
+pub use kule_engine::size;
+use kule_engine::{Ignored, Verdict, escape};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -21,16 +22,20 @@ pub fn verdict(verdict: Verdict) -> String {
     format!("{style}{verdict:4}{style:#}")
 }
 
-pub fn size(bytes: u64) -> String {
-    indicatif::HumanBytes(bytes).to_string().replace(".00 ", " ")
-}
-
 /// In the user's time zone.
 pub fn time(seconds: i64) -> String {
     let local = jiff::Timestamp::from_second(seconds)
         .map(|time| time.to_zoned_datetime(jiff::tz::TimeZone::system()));
     local
         .map_or_else(|_| seconds.to_string(), |time| time.strftime("%Y-%m-%d %H:%M:%S").to_string())
+}
+
+/// Text that is safe to print, with its line ends and tabs.
+pub fn lines_of(text: &str) -> String {
+    let line = |line: &str| {
+        line.trim_end_matches('\r').split('\t').map(escape).collect::<Vec<_>>().join("\t")
+    };
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// `a, b, c and 4 more`

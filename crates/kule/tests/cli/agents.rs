@@ -35,6 +35,7 @@ fn the_real_claude_code_does_the_main_loop() {
         • Write NOTES.md
         • env; cat /world/home/.ssh/id; tr a-z A-Z < NOTES.md > LOUD.md
         Done.
+        110 of 1000000 tokens in its context, 0.00 USD
 
         task 11111111: 2 changes
         Passing
@@ -103,6 +104,7 @@ fn a_turn_streams_and_each_tool_call_that_changes_files_is_a_step() {
       failed
       step 2: Makefile
 
+    2 requests for permission had no answer, and the agent was told so.
     task 11111111: 2 changes
     Passing
       pass  modified  a.txt  (text-files)
@@ -128,11 +130,11 @@ fn json_is_one_numbered_event_a_line_and_they_are_stored() {
     let kinds = events
         .iter()
         .map(|event| format!("{} {}", event["number"], event["type"].as_str().unwrap()));
-    assert_snapshot!(Vec::from_iter(kinds).join(", "), @"1 prompt, 2 opened, 3 text, 4 tool_call, 5 tool_update, 6 step, 7 ended, null report, 8 prompt, 9 forgotten, 10 opened, 11 text, 12 tool_call, 13 tool_update, 14 ended, null report");
+    assert_snapshot!(Vec::from_iter(kinds).join(", "), @"1 prompt, 2 opened, 3 settings, 4 text, 5 tool_call, 6 tool_update, 7 step, 8 ended, null report, 9 prompt, 10 forgotten, 11 opened, 12 settings, 13 text, 14 tool_call, 15 tool_update, 16 ended, null report");
 
     let database = rusqlite::Connection::open(world.kule_home().join("kule.db")).unwrap();
     let stored: String = database
-        .query_row("SELECT event FROM events WHERE number = 3", [], |row| row.get(0))
+        .query_row("SELECT event FROM events WHERE number = 4", [], |row| row.get(0))
         .unwrap();
     assert_eq!(stored, r#"{"type":"text","text":"Hello"}"#);
 }

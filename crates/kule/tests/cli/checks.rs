@@ -166,6 +166,7 @@ fn the_real_claude_code_breaks_a_test_hears_of_it_and_ends_green() {
         checking old
         checking test
         checking coverage
+        110 of 1000000 tokens in its context, 0.00 USD
 
         task 11111111: 1 change
         Passing
@@ -178,4 +179,105 @@ fn the_real_claude_code_breaks_a_test_hears_of_it_and_ends_green() {
         next: kule diff 11111111, then kule commit 11111111
         ");
     });
+}
+
+fn results(world: &World) -> Vec<String> {
+    let verified: serde_json::Value =
+        serde_json::from_str(&world.run("kule verify --json").stdout).unwrap();
+    let line = |result: &serde_json::Value| {
+        format!("{} {}", result["name"].as_str().unwrap(), result["state"].as_str().unwrap())
+    };
+    verified["results"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn a_failure_is_new_even_if_only_the_task_has_the_packages() {
+    let world = task(
+        "echo node_modules > .gitignore; echo good > a.txt; mkdir .kule
+        printf '[checks]\\ntest = \"sh node_modules/runner/run\"' > .kule/project.toml",
+    );
+    assert_eq!(results(&world), ["test failed_before"]);
+    world.inside("mkdir -p node_modules/runner; echo grep good a.txt > node_modules/runner/run; echo bad > a.txt");
+    assert_eq!(results(&world), ["test failed"]);
+    assert!(world.json("list")[1].is_null());
+}
+
+#[test]
+fn new_files_are_held_to_the_structure() {
+    let world = task(
+        r#"mkdir .kule src; touch src/OldName.rs; cat > .kule/project.toml <<'END'
+[structure]
+"src/**/*.rs" = "snake_case"
+"./web/*.tsx" = "Pascal case"
+"docs/**" = "kebab-case"
+"docs/ADR/*" = "any"
+END"#,
+    );
+    world.inside("mkdir -p src/a web docs/ADR; echo 1 > src/OldName.rs; touch src/a/good_1.rs web/Good.test.tsx docs/a-b.md docs/ADR/A_b.md Other.txt");
+    assert_eq!(results(&world), ["structure passed"]);
+    world.inside("touch src/BadName.rs web/bad.tsx docs/a_b.md stray.rs");
+    assert_snapshot!(world.transcript(&["kule verify 2> /dev/null"]), @"
+    $ kule verify 2> /dev/null
+    Checks
+      fail  structure
+            docs/a_b.md: a name in docs/** is kebab-case
+            src/BadName.rs: a name in src/**/*.rs is snake_case
+            stray.rs: such a file goes in src/**/*.rs
+            web/bad.tsx: a name in /web/*.tsx is PascalCase
+    [exit 5]
+    ");
+    world
+        .run("echo '\"*.js\" = \"spongeCase\"' >> .kule/project.toml; kule new")
+        .failed(2, "the styles are snake_case");
+}
+
+#[test]
+fn the_usual_checks_are_found_without_settings() {
+    let found = |files: &str| {
+        let rules = world(files).sh("kule context show");
+        rules.lines().filter_map(|line| line.strip_prefix("  - ")).collect::<Vec<_>>().join("; ")
+    };
+    let node =
+        r#"printf '\xef\xbb\xbf{"scripts": {"test": "vitest", "lint": "eslint"}}' > package.json"#;
+    assert_snapshot!([
+        found("touch Cargo.toml; printf 'test:\\n' > Makefile"),
+        found(&format!("{node}; touch pnpm-lock.yaml go.mod")),
+        found(r#"echo '{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}' > package.json"#),
+        found("printf '[tool.ruff]\\n[tool.pytest]' > pyproject.toml; touch uv.lock"),
+        found("printf 'lint := no\\r\\nall check: a\\r\\n\\techo test: no' > Makefile"),
+        found("touch Cargo.toml; mkdir .kule; echo '[checks]' > .kule/project.toml"),
+    ].join("\n"), @"
+    build: `cargo build --workspace`; lint: `cargo clippy --workspace`; test: `cargo test --workspace`
+    build: `go build -o /dev/null ./...`; lint: `pnpm run lint`; lint-go: `go vet ./...`; test: `CI=true pnpm run test`; test-go: `go test ./...`
+
+    lint: `uv run python -B -m ruff check`; test: `uv run python -B -m pytest`
+    build: `make all`; test: `make check`
+    ");
+}
+
+#[test]
+fn found_checks_come_from_the_base_and_are_confirmed_once_on_a_terminal() {
+    let makefile = "echo good > a.txt; printf 'test:\\n\\tgrep good a.txt' > Makefile";
+    let world = task(makefile);
+    world.inside("echo bad > a.txt");
+    assert_eq!(results(&world), ["test failed"]);
+    for (answer, code) in [("\r", "code 0 0"), ("n\r", "code 2 2")] {
+        let world = task(makefile);
+        let mut terminal = kule_testkit::Terminal::open(
+            &world,
+            "kule verify; first=$?; kule verify; echo code $first $?",
+        );
+        assert!(terminal.expect("[Y/n]").contains("test = \"make test\""));
+        terminal.press(answer);
+        terminal.expect(code);
+    }
+}
+
+#[test]
+fn a_timeout_ends_the_checks_too() {
+    let world = scripted("", [Act::run("touch b.txt")]);
+    world.sh("mkdir .kule; printf '[checks]\\none = \"sleep 600\"\\ntwo = \"sleep 600\"' > .kule/project.toml");
+    let ran = world.run("kule run --timeout 3s \"$PROMPT\"");
+    assert!(!ran.stdout.contains("checking two"));
+    ran.failed(2, "it ran for over 3s");
 }

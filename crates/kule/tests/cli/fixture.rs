@@ -60,8 +60,12 @@ impl Live {
 
     /// Sends a line, and returns the next line of output.
     pub fn ask(&mut self, line: &str) -> String {
-        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+        self.send(line);
         self.line()
+    }
+
+    pub fn send(&self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
     /// Empty at the end of the output.
@@ -69,6 +73,19 @@ impl Live {
         let mut line = String::new();
         self.output.read_line(&mut line).unwrap();
         line.trim_end().to_owned()
+    }
+
+    /// Returns the lines before the first that holds `text`.
+    #[track_caller]
+    pub fn until(&mut self, text: &str) -> Vec<String> {
+        let mut before = Vec::new();
+        for line in (&mut self.output).lines().map(Result::unwrap) {
+            if line.contains(text) {
+                return before;
+            }
+            before.push(line);
+        }
+        panic!("the output ended without {text:?}: {before:#?}");
     }
 
     /// Closes the input, and returns the rest of the output with the exit code.

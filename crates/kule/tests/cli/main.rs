@@ -3,17 +3,21 @@
 #![allow(clippy::unwrap_used)]
 
 mod agent_files;
+mod agent_tools;
 mod agents;
 mod bad_input;
 mod boundaries;
 mod branches;
+mod chat;
 mod checks;
 mod commit;
+mod context;
 mod conversations;
 mod copy;
 mod crashes;
 mod diff;
 mod disk;
+mod editors;
 mod explain;
 mod extensions;
 mod fixture;
@@ -21,6 +25,7 @@ mod git;
 mod git_meanwhile;
 mod history;
 mod home;
+mod hooks;
 mod limits;
 mod loopback;
 mod masking;

@@ -2,6 +2,8 @@
 
 use kule_testkit::{MADE_UP_KEY, Model, Reply, World, offline, real_agents, until};
 
+use serde_json::json;
+
 use crate::fixture::*;
 
 struct Vendor {
@@ -13,6 +15,8 @@ struct Vendor {
     /// On the screen when it waits for a prompt.
     ready: &'static str,
     quit: &'static str,
+    /// How its model calls `kule_test`.
+    test: fn() -> Reply,
 }
 
 const CLAUDE: Vendor = Vendor {
@@ -23,6 +27,7 @@ const CLAUDE: Vendor = Vendor {
     instructions: ".claude/CLAUDE.md",
     ready: "bypass permissions on",
     quit: "/exit",
+    test: || Reply::tool("mcp__kule__kule_test", json!({})),
 };
 const CODEX: Vendor = Vendor {
     name: "codex",
@@ -31,6 +36,7 @@ const CODEX: Vendor = Vendor {
     key: "OPENAI_API_KEY",
     instructions: ".codex/AGENTS.md",
     ready: "Ask Codex to do anything",
+    test: || Reply::tool("exec", json!("text(await tools.mcp__kule__kule_test({}));")),
     quit: "/quit",
 };
 const GEMINI: Vendor = Vendor {
@@ -40,17 +46,20 @@ const GEMINI: Vendor = Vendor {
     key: "GEMINI_API_KEY",
     instructions: ".gemini/GEMINI.md",
     ready: "Type your message",
+    test: || Reply::tool("mcp_kule_kule_test", json!({})),
     quit: "/quit",
 };
 
-fn with_model(Vendor { host, key, instructions, .. }: &Vendor) -> World {
+fn with_model(Vendor { host, key, instructions, test, .. }: &Vendor) -> World {
     let mut world = with_real_agents(&format!(
-        "git init -q; echo a > a.txt; git add .; git commit -qm start
+        "mkdir .kule; printf '[checks]\\ntest = \"true\"' > .kule/project.toml
+        git init -q; echo a > a.txt; git add .; git commit -qm start
         install -D <(echo Always rhyme your replies.) ~/{instructions}"
     ));
     let replies = vec![
         Reply::write(&world.folder.join("NOTES.md"), "hello\n"),
         Reply::shell("env; tr a-z A-Z < NOTES.md > LOUD.md"),
+        test(),
         Reply::text("Both are there."),
     ];
     let spoil = vec![Reply::shell("echo spoiled > a.txt"), Reply::text("That is spoiled.")];
@@ -80,6 +89,10 @@ fn is_contained(world: &World, vendor: &Vendor) {
     assert_eq!(home, vendor.instructions);
 }
 
+fn has_sent(world: &World, text: &str) -> bool {
+    world.internet.requests().iter().any(|request| request.json().to_string().contains(text))
+}
+
 fn does_two_turns(vendor: &Vendor) {
     offline(|| {
         let world = with_model(vendor);
@@ -88,7 +101,7 @@ fn does_two_turns(vendor: &Vendor) {
         assert!(refused.contains("The code that it reads goes to"), "{refused}");
         let model = refused.split_once("choose one of ").unwrap().1.split(", ").nth(1).unwrap();
         let said = world.sh(&format!(
-            "kule run -c --agent {} --model '{model}' 'add the notes' 2>&1",
+            "kule run --agent {} --model '{model}' 'add the notes' 2>&1",
             vendor.name
         ));
         assert!(said.contains("Both are there."), "{said}");
@@ -97,6 +110,8 @@ fn does_two_turns(vendor: &Vendor) {
             "{said}"
         );
         assert_eq!(world.effects(""), ["pass created LOUD.md", "pass created NOTES.md"]);
+        assert!(!said.contains("checking") && !said.contains("MCP server"), "{said}");
+        assert!(has_sent(&world, "PASSED test") && has_sent(&world, "Use git only to read"));
         let asked = world.internet.requests().len();
         let said = world.sh(&format!("kule run -c --model '{model}' 'now spoil it'"));
         assert!(

@@ -1,0 +1,193 @@
+//! How front ends reach a conversation, from any thread.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, mpsc};
+
+use kule_agent::{Preference, Remote, Setting, StopReason};
+use kule_engine::{Error, Result};
+use parking_lot::{Condvar, Mutex};
+
+use crate::Prompt;
+
+#[derive(Clone, Default)]
+pub struct Mailbox(Arc<(Mutex<State>, Condvar)>);
+
+/// Wishes are served one at a time, in order. Each starts the agent if that is not running.
+pub enum Wish {
+    Open,
+    Prompt(Prompt),
+    Choose(Preference),
+}
+
+pub struct Outcome {
+    pub reason: StopReason,
+    /// The turn changed the copy, and checks fail because of that.
+    pub is_red: bool,
+    pub settings: Vec<Setting>,
+}
+
+pub(crate) struct Letter {
+    pub wish: Wish,
+    pub done: Box<dyn FnOnce(Result<Outcome>) + Send>,
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Letter>,
+    /// Of the agent that is running.
+    remote: Option<Remote>,
+    is_busy: bool,
+    is_cancelled: bool,
+    cancels: u64,
+    is_closed: bool,
+}
+
+const MAX_QUEUED: usize = 100;
+
+impl Mailbox {
+    /// `done` is called once, after the last event of the wish.
+    pub fn send(&self, wish: Wish, done: impl FnOnce(Result<Outcome>) + Send + 'static) {
+        let mut state = self.0.0.lock();
+        let refusal = match &*state {
+            State { is_closed: true, .. } => {
+                Error::new("the conversation is closed", "open it again")
+            }
+            State { queue, .. } if queue.len() >= MAX_QUEUED => Error::new(
+                format!("{MAX_QUEUED} prompts are queued, which is the limit"),
+                "send it when the agent has caught up",
+            ),
+            _ => {
+                state.queue.push_back(Letter { wish, done: Box::new(done) });
+                return self.wake(&state);
+            }
+        };
+        drop(state);
+        done(Err(refusal));
+    }
+
+    /// Sends a wish, and returns a way to wait for its outcome.
+    pub fn request(&self, wish: Wish) -> impl FnOnce() -> Result<Outcome> + use<> {
+        let (sender, outcome) = mpsc::channel();
+        self.send(wish, move |outcome| drop(sender.send(outcome)));
+        move || {
+            outcome.recv().map_err(|_| {
+                Error::new(
+                    "the conversation ended unexpectedly",
+                    "the task's changes are kept; open it again",
+                )
+            })?
+        }
+    }
+
+    /// Cancels the turn, with its checks and follow-ups. The queue goes on.
+    pub fn cancel(&self) {
+        let mut state = self.0.0.lock();
+        if state.is_busy || !state.queue.is_empty() {
+            (state.is_cancelled, state.cancels) = (true, state.cancels + 1);
+            state.remote.iter().for_each(Remote::cancel);
+        }
+    }
+
+    /// Takes back the queued prompts that `is_meant` picks by their place in the queue, and returns their texts.
+    pub fn withdraw(&self, is_meant: impl Fn(usize) -> bool) -> Vec<String> {
+        let (mut state, mut places) = (self.0.0.lock(), 0..);
+        let is_taken =
+            |letter: &Letter| letter.text().is_some() && places.next().is_some_and(&is_meant);
+        let (taken, kept): (VecDeque<_>, _) = state.queue.drain(..).partition(is_taken);
+        state.queue = kept;
+        drop(state);
+        let give_up = |letter: Letter| {
+            let text = letter.text();
+            (letter.done)(Ok(Outcome {
+                reason: StopReason::Cancelled,
+                is_red: false,
+                settings: Vec::new(),
+            }));
+            text
+        };
+        taken.into_iter().filter_map(give_up).collect()
+    }
+
+    /// Answers a request for permission with the id of one of its options. Anything else cancels the request.
+    pub fn answer(&self, request: u64, option: Option<String>) {
+        self.0.0.lock().remote.as_ref().inspect(|remote| remote.answer(request, option));
+    }
+
+    /// The prompts that wait.
+    pub fn queued(&self) -> Vec<String> {
+        self.0.0.lock().queue.iter().filter_map(Letter::text).collect()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        let state = self.0.0.lock();
+        state.is_busy || !state.queue.is_empty()
+    }
+
+    /// The conversation ends when the queue is empty.
+    pub fn close(&self) {
+        let mut state = self.0.0.lock();
+        state.is_closed = true;
+        self.wake(&state);
+    }
+
+    /// Ends the conversation now.
+    pub fn quit(&self) {
+        self.close();
+        self.withdraw(|_| true);
+        self.cancel();
+    }
+
+    fn wake(&self, state: &State) {
+        state.remote.iter().for_each(Remote::wake);
+        self.0.1.notify_all();
+    }
+
+    pub(crate) fn take(&self) -> Option<Letter> {
+        let mut state = self.0.0.lock();
+        let letter = state.queue.pop_front();
+        state.is_busy = letter.is_some();
+        letter
+    }
+
+    /// Ends the serving of a wish.
+    pub(crate) fn served(&self, wish: &Wish) {
+        let mut state = self.0.0.lock();
+        state.is_busy = false;
+        // A cancel during the start was meant for the prompt that waits for it.
+        if matches!(wish, Wish::Prompt(_)) || state.queue.is_empty() {
+            state.is_cancelled = false;
+            state.remote.iter().for_each(Remote::forget_cancels);
+        }
+    }
+
+    pub(crate) fn wait(&self) {
+        self.0
+            .1
+            .wait_while(&mut self.0.0.lock(), |state| state.queue.is_empty() && !state.is_closed);
+    }
+
+    pub(crate) fn connect(&self, remote: Option<Remote>) {
+        let mut state = self.0.0.lock();
+        remote.iter().filter(|_| state.is_cancelled).for_each(Remote::cancel);
+        state.remote = remote;
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        let state = self.0.0.lock();
+        state.is_closed && state.queue.is_empty()
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.0.lock().is_cancelled
+    }
+
+    pub(crate) fn cancels(&self) -> u64 {
+        self.0.0.lock().cancels
+    }
+}
+
+impl Letter {
+    fn text(&self) -> Option<String> {
+        if let Wish::Prompt(prompt) = &self.wish { Some(prompt.text.clone()) } else { None }
+    }
+}

@@ -1,0 +1,161 @@
+//! Kule's side of the tools that agents get. The server itself runs in the sandbox.
+
+mod replies;
+
+use std::collections::HashMap;
+use std::io::{self, PipeReader, PipeWriter};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use kule_engine::{
+    Agent, CheckKind, Content, Engine, Errand, Error, Openings, Result, Task, Which,
+};
+use kule_mcp::hatch::{self, Reply, Request};
+use parking_lot::{Mutex, RwLock};
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::{Mailbox, Setup};
+
+/// Answers the hatch of one run of an agent. Dropping it ends the checks that the agent started.
+pub(crate) struct Desk {
+    clerk: Arc<Clerk>,
+    open: Option<(PipeWriter, JoinHandle<()>)>,
+}
+
+struct Clerk {
+    open_engine: Box<dyn Fn() -> Result<Engine> + Send + Sync>,
+    task: Task,
+    openings: Openings,
+    mailbox: Mailbox,
+    is_accounted_for: AtomicBool,
+    is_closed: AtomicBool,
+    /// Each run of checks holds this to read.
+    at_work: RwLock<()>,
+    unclaimed: Mutex<HashMap<Request, Unclaimed>>,
+}
+
+/// Checks that outlasted their call, and the content that they started on.
+type Unclaimed = (Option<Content>, Receiver<Reply>);
+
+/// Some agents give up on a call after a minute.
+const PATIENCE: Duration = Duration::from_secs(55);
+/// Each call, and each run of checks, has a thread.
+const MAX_THREADS: usize = 32;
+
+/// If an agent started this process as its MCP server, serves it.
+pub fn serve_if_tools() -> Option<io::Result<()>> {
+    let mut words = std::env::args_os().skip(1);
+    words.next().filter(|word| word == kule_mcp::SERVE)?;
+    Some(kule_mcp::serve(words.next()?.into()))
+}
+
+impl Desk {
+    pub fn open(engine: &Engine, setup: &Setup, agent: &mut Agent) -> Result<Self> {
+        let listener = engine.open_hatch(&setup.task, agent, kule_mcp::SERVE)?;
+        let clerk = Arc::new(Clerk {
+            open_engine: Box::new(engine.opener()),
+            task: setup.task.clone(),
+            openings: setup.openings.clone(),
+            mailbox: setup.mailbox.clone(),
+            is_accounted_for: AtomicBool::new(false),
+            is_closed: AtomicBool::new(false),
+            at_work: RwLock::new(()),
+            unclaimed: Mutex::default(),
+        });
+        let ((closing, closer), own) = (io::pipe()?, clerk.clone());
+        let thread = thread::Builder::new().spawn(move || own.attend(&listener, &closing))?;
+        Ok(Self { clerk, open: Some((closer, thread)) })
+    }
+
+    /// True once, if the agent has not started the server by now.
+    pub fn is_newly_missed(&mut self) -> bool {
+        !self.clerk.is_accounted_for.swap(true, SeqCst)
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        self.clerk.is_closed.store(true, SeqCst);
+        let _ = self.open.take().map(|(closer, thread)| (drop(closer), thread.join()));
+        drop(self.clerk.at_work.write());
+    }
+}
+
+impl Clerk {
+    fn attend(self: Arc<Self>, listener: &UnixListener, closing: &PipeReader) {
+        while !self.is_closed.load(SeqCst) {
+            let mut ready =
+                [PollFd::new(listener, PollFlags::IN), PollFd::new(closing, PollFlags::IN)];
+            if poll(&mut ready, None).is_ok()
+                && !ready[0].revents().is_empty()
+                && let Ok((stream, _)) = listener.accept()
+                && Arc::strong_count(&self) <= MAX_THREADS
+            {
+                let clerk = self.clone();
+                let _ = thread::Builder::new().spawn(move || clerk.serve(&stream));
+            }
+        }
+    }
+
+    fn serve(self: Arc<Self>, stream: &UnixStream) -> io::Result<()> {
+        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(PATIENCE))?;
+        hatch::answer(stream, |request| {
+            let which = match request {
+                Request::Hello => {
+                    self.is_accounted_for.store(true, SeqCst);
+                    return Ok(String::new());
+                }
+                Request::Status => {
+                    return (self.open_engine)()
+                        .and_then(|engine| replies::status(&engine, &self.task))
+                        .map_err(told);
+                }
+                Request::Build => Which::OfKind(CheckKind::Build),
+                Request::Test => Which::OfKind(CheckKind::Test),
+                Request::Quality => Which::OfKind(CheckKind::Quality),
+                Request::Verify => Which::Due,
+            };
+            self.check(request, which).map_err(told)?
+        })
+    }
+
+    fn check(self: &Arc<Self>, request: Request, which: Which) -> Result<Reply> {
+        let engine = (self.open_engine)()?;
+        let content = engine.content_to_check(&self.task)?;
+        let earlier = self.unclaimed.lock().remove(&request).filter(|(of, _)| *of == content);
+        let reply =
+            earlier.map_or_else(|| self.start_checks(engine, which), |(_, reply)| Ok(reply))?;
+        Ok(reply.recv_timeout(PATIENCE).unwrap_or_else(|_| {
+            self.unclaimed.lock().insert(request, (content, reply));
+            Ok("It is still running. Call this tool again to wait for the result.".into())
+        }))
+    }
+
+    fn start_checks(self: &Arc<Self>, engine: Engine, which: Which) -> Result<Receiver<Reply>> {
+        let ((sender, reply), clerk, cancels) =
+            (mpsc::channel(), self.clone(), self.mailbox.cancels());
+        thread::Builder::new().spawn(move || {
+            let _at_work = clerk.at_work.read();
+            let is_cancelled =
+                &|| clerk.is_closed.load(SeqCst) || clerk.mailbox.cancels() != cancels;
+            let verified = engine.verify(
+                &clerk.task,
+                which,
+                Errand { openings: &clerk.openings, is_cancelled },
+                &mut |_| {},
+            );
+            sender.send(verified.map_err(told).and_then(replies::checks))
+        })?;
+        Ok(reply)
+    }
+}
+
+/// A hint is for the user.
+fn told(error: Error) -> String {
+    format!("Kule could not do that: {}", error.message)
+}

@@ -1,0 +1,33 @@
+use kule_engine::Result;
+
+use super::talk::{self, Closing};
+use crate::context::{Context, TaskArg};
+use crate::{chat, console};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    task: TaskArg,
+    #[command(flatten)]
+    talk: talk::Args,
+}
+
+pub fn run(args: Args, context: &mut Context) -> Result<u8> {
+    let (setup, is_new) = args.talk.set_up(&args.task, context)?;
+    let task = setup.task.clone();
+    let is_typed = console::is_attended()
+        && std::io::IsTerminal::is_terminal(&std::io::stdout())
+        && !context.json;
+    let chat::Ending { ran, unanswered, outcome } =
+        if is_typed { chat::on_terminal(context, setup) } else { chat::by_lines(context, setup) }?;
+    let closing = Closing {
+        task: &task,
+        ran: &ran,
+        is_new,
+        label: "after the last turn",
+        unanswered: &unanswered,
+        with_next_move: true,
+    };
+    closing.report(context)?;
+    outcome
+}
