@@ -2,6 +2,7 @@
 
 #![allow(clippy::print_stdout)]
 
+mod conversation;
 mod network;
 mod timer;
 
@@ -32,6 +33,10 @@ fn main() -> Result<()> {
     let kule = std::env::current_exe()?.with_file_name("kule");
     match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [flag] if flag == "--network" => network::table(&kule, tempfile::tempdir()?.path()),
+        [flag] if flag == "--conversation" => {
+            conversation::table(&kule, tempfile::tempdir()?.path())
+        }
+        [flag, _script] if flag == "--agent" => conversation::agent(),
         [flag, name, port] if flag == "--load" => {
             network::load::client(&name.to_string_lossy(), &port.to_string_lossy())
         }
@@ -39,7 +44,9 @@ fn main() -> Result<()> {
             build(kule, folder.as_ref(), &script.to_string_lossy())
         }
         [tree] => everything(kule, tree.as_ref()),
-        _ => Err(Error::other("usage: kule-bench GIT-WORK-TREE | --network | FOLDER -- SCRIPT")),
+        _ => Err(Error::other(
+            "usage: kule-bench GIT-WORK-TREE | --network | --conversation | FOLDER -- SCRIPT",
+        )),
     }
 }
 
@@ -59,6 +66,8 @@ fn everything(kule: PathBuf, tree: &Path) -> Result<()> {
     review(&timer, git_status)?;
     memory(&timer)?;
     timer.sh(FORGET_HOME)?;
+    println!();
+    conversation::table(&timer.kule, tempfile::tempdir_in(&timer.scratch)?.path())?;
     println!();
     network::table(&timer.kule, tempfile::tempdir_in(&timer.scratch)?.path())
 }
