@@ -101,3 +101,14 @@ impl Listed {
         })
     }
 }
+
+impl Download {
+    /// What the user must do.
+    pub fn steps(&self) -> [String; 3] {
+        [
+            format!("download {}", self.archive),
+            format!("its SHA-256 is {}", self.sha256.as_deref().unwrap_or("not in the registry")),
+            format!("unpack it, and put {} on your PATH", self.program),
+        ]
+    }
+}

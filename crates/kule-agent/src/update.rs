@@ -4,9 +4,10 @@
 //! Every string comes from the agent: escape it before showing it.
 
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 /// One thing that an agent said or did.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Update {
     /// A piece of the answer.
@@ -63,11 +64,12 @@ pub enum Update {
     PermissionCancelled(Permission),
     /// Any other update, as it came. A very large one is kept as a string of its JSON.
     Other {
+        #[ts(type = "unknown")]
         raw: serde_json::Value,
     },
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum ToolStatus {
     #[default]
@@ -80,19 +82,19 @@ pub enum ToolStatus {
     Unknown,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct PlanEntry {
     pub text: String,
     pub status: ToolStatus,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, TS)]
 pub struct Cost {
     pub amount: f64,
     pub currency: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Permission {
     /// Its number in this run.
     pub request: u64,
@@ -105,14 +107,14 @@ pub struct Permission {
 }
 
 /// One answer that the agent offered. A `kind` can repeat, so only `id` identifies it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct PermissionOption {
     pub id: String,
     pub name: String,
     pub kind: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct Setting {
     pub id: String,
     pub name: String,
@@ -123,13 +125,13 @@ pub struct Setting {
     pub options: Vec<SettingOption>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct SettingOption {
     pub id: String,
     pub name: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 pub struct SlashCommand {
     pub name: String,
     #[serde(default)]
@@ -137,7 +139,7 @@ pub struct SlashCommand {
 }
 
 /// Why a turn ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum StopReason {
     EndTurn,

@@ -1,14 +1,15 @@
 //! The definition of done: after a turn that changed the copy, the checks run, and the agent hears what fails.
 
 use kule_agent::{AgentError, Client, Part, Session, StopReason};
-use kule_engine::{Checked, Engine, Errand, Verification, Which};
+use kule_engine::{Checked, Engine, Errand, Task, Verification, Which};
 
+use crate::Event;
 use crate::scribe::Scribe;
-use crate::{Event, Setup};
 
 pub(crate) struct Pursuit<'a> {
     pub engine: &'a Engine,
-    pub setup: &'a Setup,
+    pub task: &'a Task,
+    pub follow_ups: u32,
     pub client: &'a mut Client,
     pub session: &'a Session,
     pub scribe: &'a mut Scribe,
@@ -20,16 +21,8 @@ pub(crate) struct Pursuit<'a> {
 impl Pursuit<'_> {
     /// Runs a turn and its follow-ups, and says whether checks then fail. Nothing more is sent after a cancel or an error.
     pub fn run(self, mut parts: Vec<Part>) -> Result<(StopReason, bool), AgentError> {
-        let Self {
-            engine,
-            setup: Setup { task, follow_ups, .. },
-            client,
-            session,
-            scribe,
-            errand,
-            label,
-        } = self;
-        let (mut follow_ups, mut is_red) = (*follow_ups, false);
+        let Self { engine, task, mut follow_ups, client, session, scribe, errand, label } = self;
+        let mut is_red = false;
         loop {
             let before = scribe.noting(engine.content_to_check(task)).flatten();
             let reason =
@@ -47,7 +40,7 @@ impl Pursuit<'_> {
                 scribe.noting(engine.after_turn(task, errand));
             }
             let verified = engine.verify(task, Which::Due, errand, &mut |name| {
-                scribe.tell(Event::Checking { name: name.into() })
+                scribe.tell(Event::Checking { name: name.into() });
             });
             let verification = match scribe.noting(verified) {
                 Some(Some(verification)) => verification,

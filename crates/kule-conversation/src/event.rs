@@ -1,11 +1,12 @@
 //! What a conversation is made of.
 
-use kule_agent::{StopReason, Update};
+use kule_agent::{Permission, StopReason, Update};
 use kule_engine::Verification;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 /// Its strings may come from the agent: escape them before showing them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     Prompt {
@@ -54,6 +55,19 @@ pub enum Event {
     },
     #[serde(untagged)]
     Agent(Update),
+}
+
+impl Event {
+    /// The request for permission that it ends the wait for.
+    pub fn settles(&self) -> Option<u64> {
+        match self {
+            Self::Agent(
+                Update::PermissionAnswered { request, .. }
+                | Update::PermissionCancelled(Permission { request, .. }),
+            ) => Some(*request),
+            _ => None,
+        }
+    }
 }
 
 /// An event with its place in the task's conversation.

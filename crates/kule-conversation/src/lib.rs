@@ -2,7 +2,9 @@
 
 mod conversation;
 mod done;
+mod door;
 mod event;
+mod listener;
 mod mailbox;
 mod pairing;
 mod process;
@@ -14,12 +16,13 @@ mod talk;
 mod tools;
 mod trial;
 
-pub use conversation::{Conversation, Setup};
+pub use conversation::{Conversation, Setup, claim, stop};
+pub use door::{Follower, Knock};
 pub use event::{Event, Numbered};
 pub use kule_agent::{
     Cost, Part, Permission, Preference, Setting, SlashCommand, StopReason, ToolStatus, Update,
 };
-pub use mailbox::{Mailbox, Outcome, Wish};
+pub use mailbox::{Live, Mailbox, Outcome, Wish};
 pub use pairing::{Pairing, pair};
 pub use prompt::Prompt;
 pub use questions::{answer_question, as_permission};

@@ -2,12 +2,16 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use kule_agent::{Preference, Remote, Setting, StopReason};
+use kule_agent::{Permission, Preference, Remote, Setting, StopReason, Update};
 use kule_engine::{Error, Result};
 use parking_lot::{Condvar, Mutex};
 
-use crate::Prompt;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
+
+use crate::{Event, Prompt};
 
 #[derive(Clone, Default)]
 pub struct Mailbox(Arc<(Mutex<State>, Condvar)>);
@@ -26,6 +30,15 @@ pub struct Outcome {
     pub settings: Vec<Setting>,
 }
 
+/// What a conversation is doing now, which its stored events do not say.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, TS)]
+pub struct Live {
+    pub is_busy: bool,
+    /// The start of each prompt that waits.
+    pub queued: Vec<String>,
+    pub permissions: Vec<Permission>,
+}
+
 pub(crate) struct Letter {
     pub wish: Wish,
     pub done: Box<dyn FnOnce(Result<Outcome>) + Send>,
@@ -40,29 +53,35 @@ struct State {
     is_cancelled: bool,
     cancels: u64,
     is_closed: bool,
+    has_ended: bool,
+    /// The requests that wait for an answer.
+    permissions: Vec<Permission>,
+    /// Each follower that could give one holds a clone.
+    answerers: Arc<()>,
+    /// Grows with each change that followers must hear of.
+    version: u64,
 }
 
 const MAX_QUEUED: usize = 100;
+const MAX_SHOWN: usize = 300;
 
 impl Mailbox {
     /// `done` is called once, after the last event of the wish.
     pub fn send(&self, wish: Wish, done: impl FnOnce(Result<Outcome>) + Send + 'static) {
         let mut state = self.0.0.lock();
-        let refusal = match &*state {
-            State { is_closed: true, .. } => {
-                Error::new("the conversation is closed", "open it again")
+        match state.room() {
+            Ok(()) => self.queue(&mut state, Letter { wish, done: Box::new(done) }),
+            Err(refusal) => {
+                drop(state);
+                done(Err(refusal))
             }
-            State { queue, .. } if queue.len() >= MAX_QUEUED => Error::new(
-                format!("{MAX_QUEUED} prompts are queued, which is the limit"),
-                "send it when the agent has caught up",
-            ),
-            _ => {
-                state.queue.push_back(Letter { wish, done: Box::new(done) });
-                return self.wake(&state);
-            }
-        };
-        drop(state);
-        done(Err(refusal));
+        }
+    }
+
+    /// For a sender that learns the outcome from the events. Fails only if the wish is not queued.
+    pub fn try_send(&self, wish: Wish) -> Result<()> {
+        let mut state = self.0.0.lock();
+        state.room().map(|()| self.queue(&mut state, Letter { wish, done: Box::new(drop) }))
     }
 
     /// Sends a wish, and returns a way to wait for its outcome.
@@ -92,12 +111,13 @@ impl Mailbox {
     pub fn withdraw(&self, is_meant: impl Fn(usize) -> bool) -> Vec<String> {
         let (mut state, mut places) = (self.0.0.lock(), 0..);
         let is_taken =
-            |letter: &Letter| letter.text().is_some() && places.next().is_some_and(&is_meant);
+            |letter: &Letter| letter.prompt().is_some() && places.next().is_some_and(&is_meant);
         let (taken, kept): (VecDeque<_>, _) = state.queue.drain(..).partition(is_taken);
         state.queue = kept;
+        self.changed(&mut state);
         drop(state);
         let give_up = |letter: Letter| {
-            let text = letter.text();
+            let text = letter.prompt().map(Into::into);
             (letter.done)(Ok(Outcome {
                 reason: StopReason::Cancelled,
                 is_red: false,
@@ -113,9 +133,9 @@ impl Mailbox {
         self.0.0.lock().remote.as_ref().inspect(|remote| remote.answer(request, option));
     }
 
-    /// The prompts that wait.
-    pub fn queued(&self) -> Vec<String> {
-        self.0.0.lock().queue.iter().filter_map(Letter::text).collect()
+    /// How many prompts wait.
+    pub fn queued(&self) -> usize {
+        self.0.0.lock().queue.iter().filter_map(Letter::prompt).count()
     }
 
     pub fn is_busy(&self) -> bool {
@@ -127,7 +147,19 @@ impl Mailbox {
     pub fn close(&self) {
         let mut state = self.0.0.lock();
         state.is_closed = true;
-        self.wake(&state);
+        self.wake(&mut state);
+    }
+
+    /// Says whether it is closed now.
+    pub fn close_if_idle(&self) -> bool {
+        let mut state = self.0.0.lock();
+        state.is_closed |= !state.is_busy && state.queue.is_empty();
+        self.wake(&mut state);
+        state.is_closed && !state.is_busy
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.0.0.lock().is_closed
     }
 
     /// Ends the conversation now.
@@ -137,9 +169,66 @@ impl Mailbox {
         self.cancel();
     }
 
-    fn wake(&self, state: &State) {
+    fn queue(&self, state: &mut State, letter: Letter) {
+        state.queue.push_back(letter);
+        self.wake(state);
+    }
+
+    fn wake(&self, state: &mut State) {
         state.remote.iter().for_each(Remote::wake);
+        self.changed(state);
+    }
+
+    fn changed(&self, state: &mut State) {
+        state.version += 1;
         self.0.1.notify_all();
+    }
+
+    pub(crate) fn touch(&self) {
+        self.changed(&mut self.0.0.lock());
+    }
+
+    pub(crate) fn hear(&self, event: &Event) {
+        match event {
+            Event::Agent(Update::PermissionAsked(permission)) => {
+                self.0.0.lock().permissions.push(permission.clone())
+            }
+            event if let Some(request) = event.settles() => {
+                self.0.0.lock().permissions.retain(|open| open.request != request)
+            }
+            _ => {}
+        }
+    }
+
+    /// Waits until there is more than was `seen`, or time is up. `None` once the conversation has ended.
+    pub(crate) fn await_change(&self, seen: &mut Option<u64>, patience: Duration) -> Option<Live> {
+        let mut state = self.0.0.lock();
+        self.0.1.wait_while_for(&mut state, |state| Some(state.version) == *seen, patience);
+        *seen = Some(state.version);
+        let queued = state
+            .queue
+            .iter()
+            .filter_map(|letter| Some(letter.prompt()?.chars().take(MAX_SHOWN).collect()));
+        let is_busy = state.is_busy || !state.queue.is_empty();
+        (!state.has_ended).then(|| Live {
+            is_busy,
+            queued: queued.collect(),
+            permissions: state.permissions.clone(),
+        })
+    }
+
+    pub(crate) fn end(&self) {
+        let mut state = self.0.0.lock();
+        state.has_ended = true;
+        self.changed(&mut state);
+    }
+
+    pub(crate) fn count_answerer(&self) -> Arc<()> {
+        self.0.0.lock().answerers.clone()
+    }
+
+    pub(crate) fn has_answerer(&self) -> bool {
+        Arc::strong_count(&self.0.0.lock().answerers) > 1
     }
 
     pub(crate) fn take(&self) -> Option<Letter> {
@@ -153,6 +242,7 @@ impl Mailbox {
     pub(crate) fn served(&self, wish: &Wish) {
         let mut state = self.0.0.lock();
         state.is_busy = false;
+        self.changed(&mut state);
         // A cancel during the start was meant for the prompt that waits for it.
         if matches!(wish, Wish::Prompt(_)) || state.queue.is_empty() {
             state.is_cancelled = false;
@@ -186,8 +276,23 @@ impl Mailbox {
     }
 }
 
+impl State {
+    fn room(&self) -> Result<()> {
+        if self.is_closed {
+            Err(Error::new("the conversation is closed", "open it again"))
+        } else if self.queue.len() >= MAX_QUEUED {
+            Err(Error::new(
+                format!("{MAX_QUEUED} prompts are queued, which is the limit"),
+                "send it when the agent has caught up",
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}
+
 impl Letter {
-    fn text(&self) -> Option<String> {
-        if let Wish::Prompt(prompt) = &self.wish { Some(prompt.text.clone()) } else { None }
+    fn prompt(&self) -> Option<&str> {
+        if let Wish::Prompt(prompt) = &self.wish { Some(&prompt.text) } else { None }
     }
 }

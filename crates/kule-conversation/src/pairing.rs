@@ -11,9 +11,14 @@ pub struct Pairing {
 
 /// The agent with this name, or else the task's own, ready to start. This may install it.
 pub fn pair(engine: &mut Engine, task: Task, name: Option<&str>) -> Result<Pairing> {
-    let own = engine.thread(&task)?.map(|thread| thread.agent);
-    let agent = engine.ready_agent(name.or(own.as_deref()), Face::Acp, &task.workspace)?;
-    let Some(own) = own.filter(|own| *own != agent.profile.name) else {
+    let own = engine.thread(&task)?.map(|thread| (thread.agent, thread.session.is_some()));
+    let agent = engine.ready_agent(
+        name.or(own.as_ref().map(|(own, _)| own.as_str())),
+        Face::Acp,
+        &task.workspace,
+    )?;
+    let Some((own, _)) = own.filter(|(own, has_begun)| *has_begun && *own != agent.profile.name)
+    else {
         return Ok(Pairing { agent, task, why_forked: None });
     };
     let fork = engine.fork(&task, None, None)?;

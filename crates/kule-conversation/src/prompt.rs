@@ -9,6 +9,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 pub struct Prompt {
     /// As it is shown and stored.
     pub text: String,
+    /// In place of the usual number.
+    pub follow_ups: Option<u32>,
     /// An editor's own parts. Without them, the text goes with the files that it mentions.
     given: Option<Vec<Part>>,
 }
@@ -28,7 +30,7 @@ impl Prompt {
                 "the prompt is empty",
                 "say what to do: kule run \"fix the failing test\"",
             )),
-            text => Ok(Self { text: text.into(), given: None }),
+            text => Ok(Self { text: text.into(), follow_ups: None, given: None }),
         }
     }
 

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 use kule_agent::{Cost, ToolStatus, Update};
 use kule_engine::{Engine, Error, Result, Task, Transcript, escape, path_text};
 
+use crate::conversation::take_over;
 use crate::{Event, Mailbox, Numbered, Outcome, Setup};
 
 type Listener = Box<dyn FnMut(&Numbered) + Send>;
@@ -36,14 +37,15 @@ impl Scribe {
         let (sender, notices) = mpsc::channel();
         let scribe = Self {
             task: setup.task.clone(),
-            transcript: engine.own_transcript(&setup.task)?,
+            transcript: take_over(engine, &setup.task, setup.mailbox.clone())?,
             mailbox: setup.mailbox.clone(),
             notices,
             titles: HashMap::new(),
             trouble: None,
             budget: setup.budget,
             cost: None,
-            last_request: 0,
+            // A window may still show a request of the last owner's.
+            last_request: engine.last_event(&setup.task)?.into(),
             on,
         };
         Ok((scribe, engine.opener()()?.telling(move |text| drop(sender.send(text.to_owned())))))
@@ -127,13 +129,15 @@ impl Scribe {
             outcome.and_then(|outcome| self.check_budget().and(trouble.map_or(Ok(outcome), Err)));
         match &outcome {
             Ok(Outcome { reason, .. }) if is_prompt => {
-                self.tell(Event::Ended { reason: reason.clone() })
+                self.tell(Event::Ended { reason: reason.clone() });
             }
-            Err(Error { message, details, hint, .. }) => self.tell(Event::Failed {
-                message: message.clone(),
-                details: details.clone(),
-                hint: hint.clone(),
-            }),
+            Err(Error { message, details, hint, .. }) => {
+                self.tell(Event::Failed {
+                    message: message.clone(),
+                    details: details.clone(),
+                    hint: hint.clone(),
+                });
+            }
             Ok(_) => {}
         }
         self.transcript.flush().and(outcome)
@@ -143,14 +147,18 @@ impl Scribe {
         self.tell(Event::Notice { text });
     }
 
-    pub fn tell(&mut self, event: Event) {
+    /// Returns its number.
+    pub fn tell(&mut self, event: Event) -> u32 {
+        let mut number = 0;
         let notices: Vec<Event> =
             self.notices.try_iter().map(|text| Event::Notice { text }).collect();
         for event in notices.into_iter().chain([event]) {
             let added = self.transcript.add(&event);
-            let number = self.noting(added).unwrap_or_default();
+            number = self.noting(added).unwrap_or_default();
+            self.mailbox.hear(&event);
             (self.on)(&Numbered { number, event });
         }
+        number
     }
 
     pub fn noting<T>(&mut self, result: Result<T>) -> Option<T> {

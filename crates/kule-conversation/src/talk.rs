@@ -1,7 +1,7 @@
 //! The state machine: no agent, an agent that waits, or an agent at work on a wish.
 
 use kule_agent::{AgentError, Client, Opening, Part, Session, StopReason, Update};
-use kule_engine::{Engine, Errand, Error, Openings, Ran, Result, Thread, count};
+use kule_engine::{Engine, Errand, Error, Openings, Ran, Result, Thread, TurnState, count};
 
 use crate::done::Pursuit;
 use crate::mailbox::Letter;
@@ -68,20 +68,39 @@ impl Talk {
 
     fn serve(&mut self, Letter { wish, done }: Letter) {
         if let Wish::Prompt(Prompt { text, .. }) = &wish {
-            self.scribe
+            self.thread.turn = self
+                .scribe
                 .tell(Event::Prompt { agent: self.thread.agent.clone(), text: text.clone() });
+            if self.thread.title.is_empty() {
+                self.thread.title =
+                    text.lines().next().unwrap_or_default().chars().take(MAX_TITLE).collect();
+            }
+            self.set_state(TurnState::Working);
         }
         let outcome = self.grant(&wish);
         let outcome = self.scribe.conclude(outcome, matches!(wish, Wish::Prompt(_)));
+        if let Wish::Prompt(_) = wish {
+            self.set_state(match &outcome {
+                Ok(Outcome { reason: StopReason::Cancelled, .. }) => TurnState::Cancelled,
+                Ok(Outcome { is_red: true, .. }) => TurnState::Red,
+                Ok(_) => TurnState::Done,
+                Err(_) => TurnState::Failed,
+            });
+        }
         // They were written for an agent that had done the last one.
         if outcome.is_err() && !matches!(wish, Wish::Choose(_)) {
             self.mailbox
                 .withdraw(|_| true)
                 .into_iter()
-                .for_each(|text| self.scribe.tell(Event::Unsent { text }));
+                .for_each(|text| _ = self.scribe.tell(Event::Unsent { text }));
         }
         self.mailbox.served(&wish);
         done(outcome);
+    }
+
+    fn set_state(&mut self, state: TurnState) {
+        self.thread.state = state;
+        self.scribe.noting(self.engine.set_thread(&self.setup.task, &self.thread));
     }
 
     fn grant(&mut self, wish: &Wish) -> Result<Outcome> {
@@ -112,8 +131,16 @@ impl Talk {
                 let deadline = process.deadline;
                 let is_cancelled = &|| mailbox.is_cancelled() || deadline.has_passed();
                 let errand = Errand { openings: &setup.openings, is_cancelled };
-                let pursuit =
-                    Pursuit { engine, setup, client, session, scribe, errand, label: &prompt.text };
+                let pursuit = Pursuit {
+                    engine,
+                    task: &setup.task,
+                    follow_ups: prompt.follow_ups.unwrap_or(setup.follow_ups),
+                    client,
+                    session,
+                    scribe,
+                    errand,
+                    label: &prompt.text,
+                };
                 pursuit.run(parts).map(|ended| (outcome.reason, outcome.is_red) = ended)
             }
         };
@@ -155,7 +182,10 @@ impl Talk {
         let openings = Openings { no_setup: true, ..setup.openings.clone() };
         let (process, client) =
             Process::start(engine, task, &agent, setup.cwd.clone(), openings, setup.open_files)?;
-        let mut client = client.asking(setup.asks).numbering_after(scribe.last_request);
+        let (asks, is_watched, followed) = (setup.asks, engine.watched(), mailbox.clone());
+        let mut client = client
+            .asking(move || asks || followed.has_answerer() || is_watched())
+            .numbering_after(scribe.last_request);
         mailbox.connect(Some(client.remote()));
         let opening = Opening {
             cwd: &setup.cwd,
@@ -186,7 +216,7 @@ impl Talk {
         }
     }
 
-    /// What goes to the agent for a prompt. From here on the task has a conversation.
+    /// What goes to the agent for a prompt. From here on the session is worth resuming.
     fn prepare(&mut self, prompt: &Prompt) -> Result<Vec<Part>> {
         let Self { engine, setup: Setup { task, cwd, syncs, is_bare, .. }, thread, scribe, .. } =
             self;
@@ -208,10 +238,7 @@ impl Talk {
             parts.extend(rules.iter().map(|rules| Part::Text(format!("\n\n{rules}"))));
             thread.rules = rules.or(thread.rules.take());
         }
-        if thread.title.is_empty() {
-            thread.title =
-                prompt.text.lines().next().unwrap_or_default().chars().take(MAX_TITLE).collect();
-        }
+
         thread.session = self.live.as_ref().map(|live| live.session.id.clone());
         engine.set_thread(task, thread).map(|()| parts)
     }

@@ -7,6 +7,7 @@ mod agents;
 mod commit;
 mod context;
 mod copy;
+mod daemon;
 mod doctor;
 mod error;
 mod gc;
@@ -49,10 +50,14 @@ pub use kule_tree::{
     Why, Work, escape,
 };
 
-pub use crate::agents::{Agent, Browser, Extension, Face, Known, Origin, Registry, Wishes};
+pub use crate::agents::{
+    Agent, Browser, Extension, Face, Known, Origin, Readiness, Registry, Rows, Wishes,
+    command_line, server_rows,
+};
 pub use crate::commit::{Clashing, Commit, Outlook, Receipt};
 pub use crate::context::{Exported, RULE_FILES, RuleFile};
 pub use crate::copy::{Area, best_matches};
+pub use crate::daemon::{DaemonAddress, Seat, Watching};
 pub use crate::doctor::{Checkup, Finding, Health};
 pub use crate::error::{Error, ErrorKind, Result};
 pub use crate::gc::DiskUse;
@@ -73,11 +78,11 @@ pub use crate::secrets::{MAX_SECRET, SecretInfo};
 pub use crate::settings::{CheckKind, Limits};
 pub use crate::steps::Step;
 pub use crate::sync::{Prefer, Synced};
-pub use crate::task::{Allow, Created, Pending, Removed, Task};
+pub use crate::task::{Allow, Created, Detached, Farewell, Pending, Removed, Task};
 pub use crate::timeline::Happening;
 pub use crate::tools::Tool;
-pub use crate::transcript::{Thread, Transcript};
-pub use crate::verify::{CheckState, Checked, Content, Errand, Verification, Which};
+pub use crate::transcript::{Thread, Transcript, TurnState};
+pub use crate::verify::{CheckState, Checked, Content, Errand, FOLLOW_UPS, Verification, Which};
 pub use crate::workspace::Place;
 
 use crate::home::Home;
@@ -192,6 +197,16 @@ fn now() -> i64 {
 /// `1 file`, `2 files`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `a, b, c and 4 more`
+pub fn few(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(5).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }
 
 /// `512 B`, `1.50 MiB`.

@@ -28,12 +28,15 @@ pub enum Lasting {
 impl Engine {
     pub fn questions(&self) -> Result<Vec<Waiting>> {
         let of_task = |task: Task| {
-            let questions = LiveKeeper::of(&self.home.task(&task.id))
-                .map(LiveKeeper::questions)
-                .unwrap_or_default();
-            questions.into_iter().map(move |question| Waiting { question, task: task.clone() })
+            self.questions_of(&task)
+                .into_iter()
+                .map(move |question| Waiting { question, task: task.clone() })
         };
         Ok(self.store.tasks()?.into_iter().flat_map(of_task).collect())
+    }
+
+    pub fn questions_of(&self, task: &Task) -> Vec<Question> {
+        self.live_keeper(task).map(LiveKeeper::questions).unwrap_or_default()
     }
 
     pub fn answer(&mut self, id: &str, allow: bool, lasting: Lasting) -> Result<Waiting> {

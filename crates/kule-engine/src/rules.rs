@@ -208,3 +208,11 @@ pub(crate) fn parse_host(typed: &str) -> Result<(HostName, Option<u16>)> {
         (Err(error), None) => Err(error.into()),
     }
 }
+
+impl Remembered {
+    /// Where it holds, such as `this folder`.
+    pub fn scope(&self) -> String {
+        let wider = || if self.everywhere { "every folder" } else { "this folder" }.to_owned();
+        self.task.as_ref().map_or_else(wider, |task| format!("task {task}"))
+    }
+}

@@ -66,7 +66,7 @@ impl Engine {
 }
 
 impl Task {
-    fn is_scratch(&self) -> bool {
+    pub fn is_scratch(&self) -> bool {
         let random =
             self.workspace.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX));
         random.is_some_and(|random| {

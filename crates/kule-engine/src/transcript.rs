@@ -4,11 +4,11 @@ use std::io;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use kule_tree::Lock;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::store::{Durability, Store};
-use crate::{Engine, Error, Result, Task};
+use crate::{Engine, Result, Task};
 
 /// What is known of a conversation without reading it.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -16,14 +16,30 @@ pub struct Thread {
     pub agent: String,
     /// The start of its first prompt.
     pub title: String,
-    /// When its last prompt was sent.
     pub updated: i64,
+    /// The number of its last prompt's event.
+    #[serde(skip)]
+    pub turn: u32,
+    pub state: TurnState,
     /// The agent's own name for it, by which that can load it again.
     #[serde(skip)]
     pub session: Option<String>,
     /// The rules that this session was last told.
     #[serde(skip)]
     pub rules: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnState {
+    /// If no process holds the conversation, it was interrupted.
+    #[default]
+    Working,
+    Done,
+    /// It made checks fail.
+    Red,
+    Cancelled,
+    Failed,
 }
 
 /// The right to add to a conversation, which one process has at a time.
@@ -55,17 +71,19 @@ impl Engine {
         self.store.set_thread(&task.id, thread)
     }
 
-    pub fn own_transcript(&self, task: &Task) -> Result<Transcript> {
-        let owned = self.try_own(task)?.ok_or_else(|| {
-            Error::new(
-                format!("task {task} is in a conversation already"),
-                format!("go on there, or work in a fork: `kule new --from {}`", task.id),
-            )
-        })?;
+    /// `None` if another has it. `stored` is called whenever more events can be read.
+    pub fn own_transcript(
+        &self,
+        task: &Task,
+        stored: impl Fn() + Send + 'static,
+    ) -> Result<Option<Transcript>> {
+        let Some(owned) = Lock::try_exclusive(&self.home.task(&task.id).join("conversing"))? else {
+            return Ok(None);
+        };
         let ((orders, queue), id) = (mpsc::sync_channel(MAX_WAITING), task.id.clone());
         let store = Store::open(&self.home.database())?;
-        std::thread::Builder::new().spawn(move || write(&store, &id, &queue))?;
-        Ok(Transcript { orders, last: self.store.last_event(&task.id)?, _owned: owned })
+        std::thread::Builder::new().spawn(move || write(&store, &id, &queue, stored))?;
+        Ok(Some(Transcript { orders, last: self.store.last_event(&task.id)?, _owned: owned }))
     }
 
     /// Hands over the events after number `after`, in order, and returns the last number.
@@ -88,10 +106,6 @@ impl Engine {
     /// The number of a conversation's newest event.
     pub fn last_event(&self, task: &Task) -> Result<u32> {
         self.store.last_event(&task.id)
-    }
-
-    fn try_own(&self, task: &Task) -> io::Result<Option<Lock>> {
-        Lock::try_exclusive(&self.home.task(&task.id).join("conversing"))
     }
 }
 
@@ -119,7 +133,7 @@ impl Drop for Transcript {
     }
 }
 
-fn write(store: &Store, task: &str, queue: &Receiver<Order>) {
+fn write(store: &Store, task: &str, queue: &Receiver<Order>, stored: impl Fn()) {
     let mut outcome = Ok(());
     for first in queue {
         let (mut events, mut waiting) = (Vec::new(), Vec::new());
@@ -133,6 +147,7 @@ fn write(store: &Store, task: &str, queue: &Receiver<Order>) {
             || events.iter().try_for_each(|(number, json)| store.add_event(task, *number, json));
         if !events.is_empty() {
             outcome = outcome.and(store.transaction(Durability::Relaxed, add));
+            stored();
         }
         for done in waiting {
             let _ = done.send(std::mem::replace(&mut outcome, Ok(())));

@@ -154,6 +154,10 @@ impl LiveKeeper {
         self.ask(&Request::Publish(port))
     }
 
+    pub fn published(self) -> Vec<Port> {
+        self.ask(&Request::Published).unwrap_or_default()
+    }
+
     fn ask<T: serde::de::DeserializeOwned>(self, request: &Request) -> Answer<T> {
         let answer = self.0.send(request, &[]).and_then(|()| self.0.receive());
         answer.ok().flatten().map_or_else(|| Err(KeeperError::not_live()), |(answer, _)| answer)

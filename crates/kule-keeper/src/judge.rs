@@ -1,6 +1,8 @@
 //! The verdict on a connection.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::read_to_string;
 use std::pin::Pin;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, OnceLock};
@@ -116,6 +118,15 @@ impl RunJudge {
         ruling.or_insert_with(|| self.rule_anew(&answers, host, port)).clone()
     }
 
+    /// The daemon may start after the run, so this is read each time.
+    fn is_daemons(&self, port: u16) -> bool {
+        let is_its = |file: File| {
+            read_to_string(&file).is_ok_and(|text| text.parse() == Ok(port))
+                && file.try_lock_shared().is_err()
+        };
+        File::open(&self.network.daemon_lock).is_ok_and(is_its)
+    }
+
     fn rule_anew(&self, answers: &[HostRule], host: &HostName, port: u16) -> Ruling {
         let policy = self.policy.get_or_init(|| Policy::new(&self.network.policy)).as_ref().ok();
         let ruling = policy.and_then(|policy| self.network.judge(policy, answers, host, port).ok());
@@ -130,7 +141,10 @@ impl RunJudge {
 
 impl Judge for RunJudge {
     fn judge(&self, host: &HostName, port: u16) -> Judgement {
-        let judgement = self.rule(host, port).judgement;
+        let Ruling { judgement, private, .. } = self.rule(host, port);
+        if (private || host.is_loopback()) && self.is_daemons(port) {
+            return Judgement { verdict: Verdict::Deny, rules: vec![checks::DAEMON.into()] };
+        }
         if judgement.verdict == Verdict::Ask && self.network.news_hosts.contains(host) {
             let spared = &mut self.rulings.lock().spared;
             if !spared.contains(host) {
@@ -152,7 +166,7 @@ impl Judge for RunJudge {
     }
 
     fn allows_private(&self, host: &HostName, port: u16) -> bool {
-        self.rule(host, port).private
+        self.rule(host, port).private && !self.is_daemons(port)
     }
 
     fn holds_to_downloads(&self, host: &HostName, port: u16) -> bool {

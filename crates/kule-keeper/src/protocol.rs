@@ -1,5 +1,6 @@
 //! What a keeper and its clients say to each other. A connection carries one request.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kule_policy::{HostName, Sources};
@@ -25,6 +26,7 @@ pub(crate) enum Request {
     /// Replaces the remembered answers.
     Rules(Vec<HostRule>),
     Publish(Port),
+    Published,
     Stop,
 }
 
@@ -56,6 +58,8 @@ pub struct Network {
     /// How long a connection that asks is held. With zero, it is refused at once.
     pub patience: Duration,
     pub publish: Vec<Port>,
+    /// While this file is locked, it holds the number of a port that no rule opens.
+    pub daemon_lock: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -61,6 +61,12 @@ pub(crate) fn serve(shared: &Arc<Shared>, client: &Channel) -> Then {
         Ok(Some((Request::Publish(port), _))) => {
             publish(shared, port).and_then(|port| reply(client, port))
         }
+        Ok(Some((Request::Published, _))) => reply(
+            client,
+            Vec::from_iter(
+                shared.published.lock().iter().filter_map(|open| Some(open.upgrade()?.port)),
+            ),
+        ),
         Ok(Some((Request::Stop, _))) => return Then::Leave,
         Ok(None) => Ok(()),
         Err(error) => Err(KeeperError::new(

@@ -50,6 +50,7 @@ pub enum Answer {
 /// The names that stand for a rule when the proxy's own check, or the lack of an answer, refuses.
 pub mod checks {
     pub const PRIVATE_ADDRESS: &str = "private-address";
+    pub const DAEMON: &str = "kules-own-daemon";
     pub const DOWNLOADS_ONLY: &str = "downloads-only";
     pub const FETCH_ONLY: &str = "fetch-only";
     pub const NEWS: &str = "the-agents-own-news";
@@ -86,6 +87,15 @@ pub enum Outcome {
 }
 
 impl Record {
+    /// `HOST:PORT`, as a rule would name it.
+    pub fn target(&self) -> String {
+        if self.host.contains(':') {
+            format!("[{}]:{}", self.host, self.port)
+        } else {
+            format!("{}:{}", self.host, self.port)
+        }
+    }
+
     /// Of something that did not work, with no bytes either way.
     pub fn failed(host: &str, port: u16, detail: impl Into<String>) -> Record {
         Record {

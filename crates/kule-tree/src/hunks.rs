@@ -59,6 +59,11 @@ impl Text {
         })
     }
 
+    /// Whether every line ends with a carriage return. If both sides' do, that is no news.
+    pub fn is_all_crlf(&self) -> bool {
+        self.0.lines_with_terminator().all(|line| line.ends_with(b"\r\n") || !line.ends_with(b"\n"))
+    }
+
     fn lines(&self) -> Vec<&[u8]> {
         self.0.lines_with_terminator().collect()
     }

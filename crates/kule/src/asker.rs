@@ -180,7 +180,7 @@ impl Asker {
     }
 }
 
-fn notify_desktop(headline: &str, body: &str) {
+pub fn notify_desktop(headline: &str, body: &str) {
     if ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY"]
         .iter()
         .any(|name| std::env::var_os(name).is_some())

@@ -54,6 +54,13 @@ impl Context {
         })
     }
 
+    /// Unless one is named, this folder's one task that has a run comes first.
+    pub fn running_task(&self, typed: &TaskArg) -> Result<Task> {
+        let running =
+            if typed.name().is_some() { None } else { self.engine.running_task(&self.place)? };
+        running.map_or_else(|| self.task(typed), Ok)
+    }
+
     pub fn paths(&self, task: &Task, typed: &[PathBuf]) -> Result<Vec<TreePath>> {
         typed.iter().map(|path| self.place.path_in(&task.workspace, path)).collect()
     }

@@ -49,6 +49,10 @@ fn main() -> ExitCode {
     if let Some(served) = kule_conversation::serve_if_tools() {
         return ExitCode::from(u8::from(served.is_err()));
     }
+    if let Some(error) = kule_daemon::serve_if_starter() {
+        console::complain(&error.into());
+        return ExitCode::from(FAILED);
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return misused(&error),
@@ -58,15 +62,19 @@ fn main() -> ExitCode {
         Context::open(cli.home, cli.json).and_then(|mut context| cli.command.run(&mut context));
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::complain(&error);
-        match error.kind {
-            ErrorKind::Failed | ErrorKind::Ambiguous(_) => failed,
-            ErrorKind::Held => HELD,
-            ErrorKind::Conflict => CONFLICT,
-            ErrorKind::NotGreen => NOT_GREEN,
-            ErrorKind::CannotRun => 126,
-            ErrorKind::NotFound => 127,
-        }
+        exit_code(&error, failed)
     }))
+}
+
+fn exit_code(error: &Error, failed: u8) -> u8 {
+    match error.kind {
+        ErrorKind::Failed | ErrorKind::Ambiguous(_) => failed,
+        ErrorKind::Held => HELD,
+        ErrorKind::Conflict => CONFLICT,
+        ErrorKind::NotGreen => NOT_GREEN,
+        ErrorKind::CannotRun => 126,
+        ErrorKind::NotFound => 127,
+    }
 }
 
 fn misused(error: &clap::Error) -> ExitCode {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 
-use kule_conversation::{Event, Mailbox, Permission, Update};
+use kule_conversation::{Event, Permission, Update};
 use kule_engine::{Result, escape};
 use parking_lot::Mutex;
 
@@ -17,7 +17,7 @@ pub struct Permits {
 }
 
 impl Permits {
-    pub fn start(mailbox: Mailbox) -> Result<Self> {
+    pub fn start(answer: impl Fn(u64, Option<String>) + Send + 'static) -> Result<Self> {
         let ((queue, requests), open) =
             (mpsc::channel::<Permission>(), Arc::<Mutex<HashSet<u64>>>::default());
         let permits = Self { queue, open: open.clone() };
@@ -26,7 +26,7 @@ impl Permits {
                 let is_open = || open.lock().contains(&permission.request);
                 let _floor = console::FLOOR.lock();
                 if is_open() {
-                    mailbox.answer(permission.request, ask(&permission, is_open));
+                    answer(permission.request, ask(&permission, is_open));
                 }
             }
         })?;
@@ -35,14 +35,16 @@ impl Permits {
 
     pub fn hear(&self, event: &Event) {
         match event {
-            Event::Agent(Update::PermissionAsked(permission)) => {
-                self.open.lock().insert(permission.request);
-                let _ = self.queue.send(permission.clone());
-            }
-            Event::Agent(Update::PermissionCancelled(Permission { request, .. })) => {
-                self.open.lock().remove(request);
-            }
+            Event::Agent(Update::PermissionAsked(permission)) => self.put(permission.clone()),
+            event if let Some(request) = event.settles() => _ = self.open.lock().remove(&request),
             _ => {}
+        }
+    }
+
+    /// Unless it is open already.
+    pub fn put(&self, permission: Permission) {
+        if self.open.lock().insert(permission.request) {
+            let _ = self.queue.send(permission);
         }
     }
 }

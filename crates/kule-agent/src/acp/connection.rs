@@ -18,13 +18,16 @@ use crate::{AgentError, Permission, Update};
 const METHOD_NOT_FOUND: i64 = -32601;
 const MAX_OPEN: usize = 64;
 
+/// Whether someone is there to answer a request for permission.
+pub type Asks = std::sync::Arc<dyn Fn() -> bool + Send + Sync>;
+
 pub struct Connection {
     inbox: Inbox,
     /// `None` once it is closed.
     outbox: Option<Outbox>,
     calls: u64,
-    /// Someone is there to answer requests for permission.
-    pub asks: bool,
+    /// `None` between turns.
+    pub asks: Option<Asks>,
     pub offer: Offer,
     pub requests: u64,
     /// Those that wait, each with the agent's own id for it.
@@ -50,7 +53,7 @@ impl Connection {
             inbox: Inbox::new(from),
             outbox: Some(Outbox::new(to)),
             calls: 0,
-            asks: false,
+            asks: None,
             offer: Offer::default(),
             requests: 0,
             open: BTreeMap::new(),
@@ -112,7 +115,7 @@ impl Connection {
 
     /// Cancels the open requests for permission, and from now on each new one.
     pub fn stop_asking(&mut self, on: &mut dyn FnMut(Update)) {
-        self.asks = false;
+        self.asks = None;
         while let Some(&request) = self.open.keys().next() {
             let _ = self.settle(request, None, on);
         }
@@ -151,8 +154,9 @@ impl Connection {
             (Some("session/request_permission"), Some(id)) => {
                 self.requests += 1;
                 let permission = updates::permission(self.requests, message.params());
-                let waits =
-                    self.asks && !permission.options.is_empty() && self.open.len() < MAX_OPEN;
+                let waits = self.asks.as_ref().is_some_and(|asks| asks())
+                    && !permission.options.is_empty()
+                    && self.open.len() < MAX_OPEN;
                 self.open.insert(self.requests, (id.to_owned(), permission.clone()));
                 if !waits {
                     return self.settle(self.requests, None, on);

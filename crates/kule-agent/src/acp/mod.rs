@@ -13,6 +13,7 @@ mod updates;
 use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -20,7 +21,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
 use crate::{AgentError, Profile, Server, Setting, StopReason, Update};
-use connection::{Connection, Wake};
+use connection::{Asks, Connection, Wake};
 pub use editor::{Asked, Editor, FileDiff, FromEditor, ListedSession};
 use offer::Offer;
 pub use offer::Preference;
@@ -35,7 +36,7 @@ const PROTOCOL_VERSION: u64 = 1;
 pub struct Client {
     connection: Connection,
     timeouts: Timeouts,
-    asks: bool,
+    asks: Asks,
     takes_images: bool,
     is_stuck: bool,
 }
@@ -112,7 +113,7 @@ impl Client {
         Client {
             connection: Connection::new(from_agent, to_agent),
             timeouts: Timeouts::default(),
-            asks: false,
+            asks: Arc::new(|| false),
             takes_images: false,
             is_stuck: false,
         }
@@ -122,9 +123,9 @@ impl Client {
         Client { timeouts, ..self }
     }
 
-    /// During a turn, a request for permission then waits for [`Remote::answer`]. Otherwise it is cancelled.
-    pub fn asking(self, asks: bool) -> Client {
-        Client { asks, ..self }
+    /// During a turn, a request for permission waits for [`Remote::answer`] if `asks` says so then. Otherwise it is cancelled.
+    pub fn asking(self, asks: impl Fn() -> bool + Send + Sync + 'static) -> Client {
+        Client { asks: Arc::new(asks), ..self }
     }
 
     /// Its requests for permission get numbers above this one.
@@ -270,7 +271,7 @@ impl Client {
         }
         let params = json!({"sessionId": session.id, "prompt": parts.iter().map(Part::block).collect::<Value>()});
         let call = self.connection.call("session/prompt", params)?;
-        self.connection.asks = self.asks;
+        self.connection.asks = Some(self.asks.clone());
         let woken = self.connection.wait(&call, None, on);
         // An agent must hear of the cancel first, or it would take the turn to be going on.
         let told = matches!(woken, Ok(Wake::Cancel))

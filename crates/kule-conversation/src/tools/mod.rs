@@ -3,12 +3,12 @@
 mod replies;
 
 use std::collections::HashMap;
-use std::io::{self, PipeReader, PipeWriter};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::io;
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::Duration;
 
 use kule_engine::{
@@ -16,14 +16,14 @@ use kule_engine::{
 };
 use kule_mcp::hatch::{self, Reply, Request};
 use parking_lot::{Mutex, RwLock};
-use rustix::event::{PollFd, PollFlags, poll};
 
+use crate::listener::Listening;
 use crate::{Mailbox, Setup};
 
 /// Answers the hatch of one run of an agent. Dropping it ends the checks that the agent started.
 pub(crate) struct Desk {
     clerk: Arc<Clerk>,
-    open: Option<(PipeWriter, JoinHandle<()>)>,
+    _listening: Listening,
 }
 
 struct Clerk {
@@ -43,8 +43,6 @@ type Unclaimed = (Option<Content>, Receiver<Reply>);
 
 /// Some agents give up on a call after a minute.
 const PATIENCE: Duration = Duration::from_secs(55);
-/// Each call, and each run of checks, has a thread.
-const MAX_THREADS: usize = 32;
 
 /// If an agent started this process as its MCP server, serves it.
 pub fn serve_if_tools() -> Option<io::Result<()>> {
@@ -66,9 +64,11 @@ impl Desk {
             at_work: RwLock::new(()),
             unclaimed: Mutex::default(),
         });
-        let ((closing, closer), own) = (io::pipe()?, clerk.clone());
-        let thread = thread::Builder::new().spawn(move || own.attend(&listener, &closing))?;
-        Ok(Self { clerk, open: Some((closer, thread)) })
+        let own = clerk.clone();
+        Ok(Self {
+            clerk,
+            _listening: Listening::start(listener, move |stream| drop(own.clone().serve(&stream)))?,
+        })
     }
 
     /// True once, if the agent has not started the server by now.
@@ -80,27 +80,12 @@ impl Desk {
 impl Drop for Desk {
     fn drop(&mut self) {
         self.clerk.is_closed.store(true, SeqCst);
-        let _ = self.open.take().map(|(closer, thread)| (drop(closer), thread.join()));
+
         drop(self.clerk.at_work.write());
     }
 }
 
 impl Clerk {
-    fn attend(self: Arc<Self>, listener: &UnixListener, closing: &PipeReader) {
-        while !self.is_closed.load(SeqCst) {
-            let mut ready =
-                [PollFd::new(listener, PollFlags::IN), PollFd::new(closing, PollFlags::IN)];
-            if poll(&mut ready, None).is_ok()
-                && !ready[0].revents().is_empty()
-                && let Ok((stream, _)) = listener.accept()
-                && Arc::strong_count(&self) <= MAX_THREADS
-            {
-                let clerk = self.clone();
-                let _ = thread::Builder::new().spawn(move || clerk.serve(&stream));
-            }
-        }
-    }
-
     fn serve(self: Arc<Self>, stream: &UnixStream) -> io::Result<()> {
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;

@@ -53,7 +53,7 @@ pub fn status(engine: &Engine, task: &Task) -> Result<String> {
         .map(|tally| &tally.sum)
         .filter(|sum| sum.outcome != Outcome::Passed && sum.rule != checks::NEWS);
     lines.extend(refused.take(MAX_HOSTS).map(|sum| {
-        let target = format!("{}:{}", sum.host, sum.port);
+        let target = sum.target();
         match sum.outcome {
             Outcome::Failed => format!("Could not reach {target}: {}", sum.detail.as_deref().unwrap_or_default()),
             _ if sum.asks => format!("Refused {target}: it needs the user's approval, which `kule rules allow {target}` gives."),

@@ -3,7 +3,7 @@
 use kule_agent::{Listed, ProfileFile};
 use kule_tree::Lock;
 
-use super::{Known, Origin, Wishes, digest, find};
+use super::{Known, Origin, Wishes, find};
 use crate::{Engine, Error, Result, escape};
 
 impl Engine {
@@ -14,7 +14,7 @@ impl Engine {
 
     /// Approves it as it was when it was read, whatever the file says by now.
     pub fn approve_agent(&mut self, known: &Known) -> Result<()> {
-        let digest = digest(known.sound()?)?;
+        let digest = known.digest()?;
         self.set_approval("agent", &known.name, Some(&digest))
     }
 

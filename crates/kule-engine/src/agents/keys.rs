@@ -41,3 +41,14 @@ pub(super) fn has_login(profile: &Profile, kit: &Kit) -> bool {
 fn filled(value: String) -> Option<String> {
     Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }
+
+/// Whether the user has this key anywhere that Kule takes it from.
+pub(crate) fn is_set(
+    profile: &Profile,
+    key: &str,
+    secrets: &[crate::SecretInfo],
+    kit: &Kit,
+) -> bool {
+    secrets.iter().any(|secret| secret.name == key)
+        || in_environment(key).or_else(|| in_own_files(profile, key, kit)).is_some()
+}

@@ -5,8 +5,10 @@ mod extensions;
 mod files;
 pub(crate) mod keys;
 mod packages;
+mod readiness;
 mod ready;
 mod registry;
+mod shown;
 mod sign_in;
 mod trial;
 
@@ -18,8 +20,10 @@ use serde::Serialize;
 
 pub use self::extensions::Extension;
 pub(crate) use self::files::OWN_HOME;
+pub use self::readiness::Readiness;
 pub use self::ready::{Agent, Face};
 pub use self::registry::Registry;
+pub use self::shown::{Rows, command_line, server_rows};
 pub use self::sign_in::Browser;
 pub use self::trial::Wishes;
 use crate::history::{Action, Entry};
@@ -142,7 +146,22 @@ impl Engine {
     }
 }
 
+impl std::fmt::Display for Origin {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::BuiltIn => out.write_str("built in"),
+            Self::Yours => out.write_str("yours"),
+            Self::Extension(name) => write!(out, "from extension {name}"),
+        }
+    }
+}
+
 impl Known {
+    /// Names what its profile means, if an approval could let that run.
+    pub fn digest(&self) -> Result<String> {
+        digest(self.sound()?)
+    }
+
     /// Why it cannot run now.
     pub fn held(&self) -> Option<String> {
         let (kind, name) = match &self.origin {

@@ -95,12 +95,7 @@ impl Engine {
     ) -> Result<Agent> {
         let profile = known.sound()?;
         let (secrets, kit) = (self.secrets()?, self.kit(&[])?);
-        let is_set = |key: &String| {
-            secrets.iter().any(|secret| secret.name == *key)
-                || keys::in_environment(key)
-                    .or_else(|| keys::in_own_files(profile, key, &kit))
-                    .is_some()
-        };
+        let is_set = |key: &String| keys::is_set(profile, key, &secrets, &kit);
         let (has_login, has_key) =
             (keys::has_login(profile, &kit), profile.keys.keys().any(is_set));
         let vendors_key = profile.vendor().and_then(|vendor| Some(&vendor.settings.as_ref()?.key));

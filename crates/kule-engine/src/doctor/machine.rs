@@ -6,7 +6,7 @@ use std::{env, fs};
 use super::{Finding, Health};
 use crate::copy::Backend;
 use crate::run::cgroup_for;
-use crate::{Engine, Error, Known, Limits, Origin, Result, count, path_text};
+use crate::{Engine, Error, Known, Limits, Readiness, Result, count, path_text};
 
 impl Engine {
     pub(super) fn check_machine(&self, backend: Option<Backend>, workspace: &Path) -> Vec<Finding> {
@@ -18,29 +18,29 @@ impl Engine {
         let limits = self.config().map_or_else(Finding::of_error, |_| check_limits());
         let tools =
             self.check_tools(workspace).unwrap_or_else(|error| vec![Finding::of_error(error)]);
-        let agents = self.agents().map_or_else(
-            |error| vec![Finding::of_error(error)],
-            |all| all.iter().map(|known| self.check_agent(known, workspace)).collect(),
-        );
+        let agents =
+            self.check_agents(workspace).unwrap_or_else(|error| vec![Finding::of_error(error)]);
         copy.into_iter().chain([limits]).chain(tools).chain(agents).collect()
     }
 
-    fn check_agent(&self, known: &Known, workspace: &Path) -> Finding {
-        let name = &known.name;
-        match (
-            known.held(),
-            known.profile.as_ref().map(|profile| self.is_installed(profile, workspace)),
-        ) {
-            (Some(why), _) => Finding::new(Health::Note, format!("agent {name} is held: {why}")),
-            (None, Some(Ok(false))) => Finding::new(
+    fn check_agents(&self, workspace: &Path) -> Result<Vec<Finding>> {
+        let all = self.agents()?;
+        let finding = |(Known { name, .. }, readiness): (&Known, Readiness)| match readiness {
+            Readiness::Held { message } => {
+                Finding::new(Health::Note, format!("agent {name} is held: {message}"))
+            }
+            Readiness::Missing { message, hint } => {
+                Finding { health: Health::Note, ..Finding::of_error(Error::new(message, hint)) }
+            }
+            Readiness::Startable { is_installed: true, .. } => {
+                Finding::new(Health::Ok, format!("agent {name} is installed"))
+            }
+            Readiness::Startable { .. } => Finding::new(
                 Health::Ok,
                 format!("agent {name} will be installed when it is first used"),
             ),
-            (None, Some(Err(error))) if !matches!(known.origin, Origin::Extension(_)) => {
-                Finding { health: Health::Note, ..Finding::of_error(error) }
-            }
-            _ => Finding::new(Health::Ok, format!("agent {name} is installed")),
-        }
+        };
+        Ok(all.iter().zip(self.readiness(&all, workspace)?).map(finding).collect())
     }
 
     fn check_tools(&self, workspace: &Path) -> Result<Vec<Finding>> {

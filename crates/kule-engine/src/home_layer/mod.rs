@@ -38,8 +38,14 @@ impl Engine {
     }
 
     /// Throws away the changes at or under `paths`, or all if there are none. Returns their paths.
-    pub fn discard_in_homes(&self, task: &Task, paths: &[TreePath]) -> Result<Vec<TreePath>> {
-        let homes = self.hold(task)?.homes();
+    pub fn discard_in_homes(
+        &self,
+        task: &Task,
+        only: Option<&Area>,
+        paths: &[TreePath],
+    ) -> Result<Vec<TreePath>> {
+        let mut homes = self.hold(task)?.homes();
+        homes.retain(|home| only.is_none_or(|area| home.area == *area));
         let looks = homes.iter().map(Held::look).collect::<Result<Vec<_>>>()?;
         let is_unmatched = |path: &&TreePath| {
             looks.iter().all(|look| to_roll_back(look, std::slice::from_ref(path)).is_empty())

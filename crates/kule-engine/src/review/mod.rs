@@ -12,7 +12,7 @@ use std::path::Path;
 
 use kule_git::Layout;
 use kule_policy::Verdict;
-use kule_tree::{Blobs, Contents, Difference, Ignored, Lock, Text, TreePath, View};
+use kule_tree::{Blobs, Contents, Difference, Ignored, Lock, Node, Text, TreePath, View};
 
 pub use self::choose::{Choice, Chosen, Pick};
 pub use self::effect::{Effect, GitEffect, Subject};
@@ -189,6 +189,16 @@ impl Review {
             difference.before.as_ref(),
         )?;
         Ok(before.zip(Text::of(self.contents(), &difference.path, difference.after.as_ref())?))
+    }
+
+    /// The bytes of a file on one side of a difference, unless it has more than `most`.
+    pub fn content(&self, path: &TreePath, node: &Node, most: u64) -> Result<Option<Vec<u8>>> {
+        match node {
+            Node::File { size, hash, .. } if *size <= most => {
+                Ok(Some(self.contents().read(path, *hash)?))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Writes a patch that `git apply` takes.

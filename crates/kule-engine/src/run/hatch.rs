@@ -1,12 +1,11 @@
 //! A socket by which one run, and no other, asks things of the process that started it.
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixListener;
 
 use kule_sandbox::{AbsPath, Mount, Source};
 
 use super::own_folder;
+use crate::task::at_socket;
 use crate::{Agent, Engine, Result, Server, Task};
 
 /// Where a run finds Kule's own program, if it is given that.
@@ -31,10 +30,7 @@ impl Engine {
             self.home.discard(&folder)?;
         }
         let source = own_folder(folder.clone())?;
-        // A socket's path may have 108 bytes, and the folder's own can be longer.
-        let opened = File::open(&folder)?;
-        let listener =
-            UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", opened.as_raw_fd()))?;
+        let listener = at_socket(&folder, SOCKET, UnixListener::bind)?;
         agent.mounts.extend([own_program()?, Mount::new(FOLDER, source)]);
         let command = vec![PROGRAM.into(), word.into(), format!("{FOLDER}/{SOCKET}")];
         agent.servers.insert(0, Server { name: "kule".into(), command, env: Default::default() });

@@ -101,6 +101,7 @@ impl Engine {
             upstream: upstream()?,
             patience: openings.patience.min(MAX_PATIENCE),
             publish: openings.publish.clone(),
+            daemon_lock: self.seat_path(),
         };
         Ok((Some(network), directions))
     }

@@ -1,12 +1,13 @@
 //! Conversations, and their events.
 
 use super::Store;
+use super::values::{json, to_json};
 use crate::{Result, Thread, now};
 
 impl Store {
     pub fn thread(&self, task: &str) -> Result<Option<Thread>> {
         self.one(
-            "SELECT agent, title, updated, session, rules FROM threads WHERE task = ?",
+            "SELECT agent, title, updated, session, rules, turn, state FROM threads WHERE task = ?",
             [task],
             |row| {
                 Ok(Thread {
@@ -15,6 +16,8 @@ impl Store {
                     updated: row.get(2)?,
                     session: row.get(3)?,
                     rules: row.get(4)?,
+                    turn: row.get(5)?,
+                    state: json(row, 6)?,
                 })
             },
         )
@@ -23,11 +26,11 @@ impl Store {
     pub fn set_thread(
         &self,
         task: &str,
-        Thread { agent, title, session, rules, .. }: &Thread,
+        Thread { agent, title, session, rules, turn, state, .. }: &Thread,
     ) -> Result<()> {
         self.execute(
-            "REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?)",
-            (task, agent, title, now(), session, rules),
+            "REPLACE INTO threads VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (task, agent, title, now(), turn, to_json(state)?, session, rules),
         )
     }
 

@@ -103,6 +103,10 @@ impl Store {
         store.migrate().map(|()| store)
     }
 
+    pub fn data_version(&self) -> Result<i64> {
+        Ok(self.db.pragma_query_value(None, "data_version", |row| row.get(0))?)
+    }
+
     pub fn is_on_disk(&self) -> bool {
         self.log.is_some()
     }

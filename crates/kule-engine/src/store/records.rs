@@ -25,6 +25,11 @@ impl Store {
         )
     }
 
+    pub fn revisions(&self) -> Result<Vec<(String, i64)>> {
+        let sql = "SELECT id, coalesce((SELECT max(number) FROM timeline WHERE task = id), 0) + coalesce((SELECT turn FROM threads WHERE task = id), 0) FROM tasks";
+        self.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
     pub fn checks(&self, task: &str) -> Result<Option<String>> {
         self.one("SELECT results FROM checks WHERE task = ?", [task], |row| row.get(0))
     }

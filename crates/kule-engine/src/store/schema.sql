@@ -71,6 +71,8 @@ CREATE TABLE threads (
     agent TEXT NOT NULL,
     title TEXT NOT NULL,
     updated INTEGER NOT NULL,
+    turn INTEGER NOT NULL,           -- the number of its last prompt's event
+    state TEXT NOT NULL,             -- JSON: how that turn stands
     session TEXT,                    -- the agent's own name for it
     rules TEXT                       -- what that session was last told
 );

@@ -75,7 +75,7 @@ impl Store {
 
     /// Whether it has a step, a commit or a conversation.
     pub fn has_past(&self, id: &str) -> Result<bool> {
-        let sql = "SELECT 1 FROM steps WHERE task = ?1 UNION ALL SELECT 1 FROM commits WHERE task = ?1 UNION ALL SELECT 1 FROM threads WHERE task = ?1";
+        let sql = "SELECT 1 FROM steps WHERE task = ?1 UNION ALL SELECT 1 FROM commits WHERE task = ?1 UNION ALL SELECT 1 FROM threads WHERE task = ?1 AND session NOT NULL";
         Ok(self.one(sql, [id], |_| Ok(()))?.is_some())
     }
 

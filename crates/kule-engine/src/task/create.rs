@@ -7,7 +7,7 @@ use kule_git::Layout;
 use kule_policy::Policy;
 use kule_sandbox::AbsPath;
 use kule_tree::Overrides;
-use kule_tree::{Dir, LeftOut, Request, TreePath, random_hex};
+use kule_tree::{Dir, LeftOut, Request, TreePath, Why, random_hex};
 
 use crate::copy::Held;
 use crate::copy::{Backend, Spec, restamper};
@@ -15,13 +15,56 @@ use crate::gc::Sweep;
 use crate::settings::{CopySettings, Project};
 use crate::store::{Durability, pack};
 use crate::trees::{Trees, top_of};
-use crate::{Allow, Engine, Error, Happening, Pending, Result, SecretFile, Task, now, shown};
+use crate::{
+    Allow, Engine, Error, Happening, Pending, Result, SecretFile, Task, escape, few, now, shown,
+};
 
 pub struct Created {
     pub task: Task,
     /// What the folder holds and the task does not.
     pub left_out: Vec<LeftOut>,
     pub secret_files: Vec<SecretFile>,
+}
+
+impl Created {
+    /// What of the folder the task does not have, in lines that are safe to print.
+    pub fn notes(&self) -> Vec<String> {
+        let reasons = [
+            (Why::Special, "sockets, FIFOs and devices"),
+            (Why::Unreadable, "not readable"),
+            (Why::Mount, "on another disk"),
+            (
+                Why::BigCache,
+                "build caches over 2 GiB; `keep` under [copy] in .kule/project.toml copies one",
+            ),
+        ];
+        let left_out = reasons.map(|(why, reason)| {
+            let paths =
+                few(self.left_out.iter().filter(|left| left.why == why).map(|left| &left.path));
+            (format!("left out of the task ({reason}): "), paths, "")
+        });
+        let named = |is_tracked: bool| {
+            let files = self.secret_files.iter().filter(|file| file.is_tracked == is_tracked);
+            few(files.map(|file| format!("{} ({})", file.path, few(file.keys.iter().map(escape)))))
+        };
+        let in_history =
+            few(self.secret_files.iter().flat_map(|file| &file.in_history).map(escape));
+        let secrets = [
+            (
+                "masked in the task: ".into(),
+                named(false),
+                "\n  `kule secrets add NAME --host HOST` lets tasks use one unseen; `kule secrets reveal NAME` shows it",
+            ),
+            ("not masked, since git tracks it: ".into(), named(true), ""),
+            (
+                "git's history holds the masked value of ".into(),
+                in_history,
+                ", and the task can read it there",
+            ),
+        ];
+        let notes = left_out.into_iter().chain(secrets).filter(|(_, names, _)| !names.is_empty());
+        notes.map(|(before, names, after)| format!("{before}{names}{after}")).collect()
+    }
 }
 
 impl Engine {

@@ -2,16 +2,20 @@
 
 mod create;
 mod find;
+mod live;
 mod remove;
 
 use std::path::{Path, PathBuf};
 
 use kule_tree::Lock;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 pub use self::create::Created;
+pub(crate) use self::live::at_socket;
+pub use self::live::{Detached, Farewell};
 pub use self::remove::Removed;
-use crate::{Engine, Error, Result, count, escape};
+use crate::{Commit, Engine, Error, Result, count, escape};
 
 #[derive(Clone, Debug)]
 pub struct Task {
@@ -25,7 +29,7 @@ pub struct Task {
 }
 
 /// What the user asked the task for, which the policy then passes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, TS)]
 pub struct Allow {
     pub git: bool,
     pub ci: bool,
@@ -38,7 +42,7 @@ pub(crate) struct Standing {
     pub rewinding: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, TS)]
 pub struct Pending {
     pub files: usize,
     /// A repository has changed.
@@ -51,6 +55,16 @@ impl Engine {
     /// Oldest first.
     pub fn tasks(&self) -> Result<Vec<Task>> {
         self.store.tasks()
+    }
+
+    /// By its whole id.
+    pub fn task(&self, id: &str) -> Result<Option<Task>> {
+        Ok(self.store.tasks_matching(id)?.into_iter().find(|task| task.id == id))
+    }
+
+    /// Newest first.
+    pub fn commits_of(&self, task: &Task) -> Result<Vec<Commit>> {
+        self.store.commits_of(&task.id)
     }
 
     pub fn pending(&self, task: &Task) -> Result<Pending> {

@@ -11,20 +11,21 @@ use std::time::Duration;
 use kule_git::Globs;
 use kule_tree::Lock;
 use serde::{Deserialize, Serialize};
+use ts_rs::TS;
 
 pub use self::command::Errand;
 use crate::settings::{Check, CheckKind, Project};
 use crate::{Engine, Error, Result, Review, Subject, Task, TreePath};
 
 /// How a task's checks last went.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, TS)]
 pub struct Verification {
     pub results: Vec<Checked>,
     /// The copy has changed since one of them ran.
     pub is_stale: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, TS)]
 pub struct Checked {
     pub name: String,
     pub command: String,
@@ -35,7 +36,7 @@ pub struct Checked {
     pub output: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, TS)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckState {
     Passed,
@@ -67,6 +68,8 @@ struct Stored {
     /// That base, and the folders of packages that the task had then.
     tried_on: (Option<i64>, Vec<TreePath>),
 }
+
+pub const FOLLOW_UPS: u32 = 3;
 
 impl Engine {
     /// `None` if the project has no checks, and no hook for after a turn.
@@ -191,7 +194,7 @@ impl Engine {
 
     /// How often an agent is told of checks that fail, unless the user says otherwise for a run.
     pub fn usual_follow_ups(&self) -> Result<u32> {
-        Ok(self.config()?.follow_ups.unwrap_or(3))
+        Ok(self.config()?.follow_ups.unwrap_or(FOLLOW_UPS))
     }
 
     fn project_of(&self, task: &Task) -> Result<Project> {

@@ -77,8 +77,8 @@ impl Board {
                 Event::Agent(Update::PermissionAsked(permission)) => {
                     state.ask(Subject::Request(permission.request), permission.clone())
                 }
-                Event::Agent(Update::PermissionCancelled(permission)) => {
-                    state.settle(&Subject::Request(permission.request))
+                event if let Some(request) = event.settles() => {
+                    state.settle(&Subject::Request(request))
                 }
                 Event::Checked(verification) => crate::show::checks::lines(verification, false)
                     .iter()

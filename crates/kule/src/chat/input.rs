@@ -114,7 +114,7 @@ pub fn end_with_terminal() -> io::Result<()> {
 impl Prompt for Heading {
     fn render_prompt_left(&self) -> Cow<'_, str> {
         let heading = |(board, mailbox): &(Arc<Board>, Mailbox)| {
-            board.heading(mailbox.is_busy(), mailbox.queued().len())
+            board.heading(mailbox.is_busy(), mailbox.queued())
         };
         self.0.as_ref().map(heading).unwrap_or_default().into()
     }

@@ -129,7 +129,9 @@ impl Relay<'_> {
             .into_iter()
             .filter_map(|task| Some((engine.thread(&task).ok()??, task)))
             .collect();
-        threads.retain(|(thread, _)| self.args.agent().is_none_or(|agent| agent == thread.agent));
+        threads.retain(|(thread, _)| {
+            thread.session.is_some() && self.args.agent().is_none_or(|agent| agent == thread.agent)
+        });
         threads.sort_by_key(|(thread, _)| thread.updated);
         let listed = threads.into_iter().rev().map(|(thread, task)| ListedSession {
             cwd: path_text(cwd.unwrap_or(&task.workspace)),

@@ -59,7 +59,7 @@ pub fn run_in(
     agent: Option<Agent>,
     context: &mut Context,
 ) -> Result<u8> {
-    let openings = options.openings(&context.place)?;
+    let openings = options.openings(context)?;
     let (task, is_new) = options.task(&TaskArg { task }, context, quiet)?;
     let is_watched = console::is_attended() && !quiet && !context.json;
     let is_shell = command.is_empty();

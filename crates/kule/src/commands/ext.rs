@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::agents;
 use crate::context::Context;
-use crate::show::profile::{self, command_line, note, rows, variables};
+use crate::show::profile::{self, note, rows};
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -78,24 +78,13 @@ fn show(context: &Context, extension: &Extension, agents: &[Known], done: &str) 
     // Only the extension as a whole waits for approval.
     let agents = agents.iter().map(|known| Known { is_approved: true, ..known.clone() });
     let manifest = &extension.manifest;
-    let mut text = rows(&[
-        ("extension", extension.name.clone()),
-        ("version", manifest.version.clone().unwrap_or_default()),
-        ("says of itself", manifest.description.clone().unwrap_or_default()),
-        ("from", format!("{} ({})", extension.source, count(extension.files, "file"))),
-    ]);
+    let mut text = rows(extension.rows());
     text.extend(agents.clone().map(|known| format!("\n{}", profile::text(&known))));
     for server in &manifest.servers {
         text += &format!("\n[[mcp]]  {}\n", escape(&server.name));
-        text +=
-            &rows(&[("runs", command_line(&server.command)), ("sets env", variables(&server.env))]);
+        text += &rows(kule_engine::server_rows(server));
     }
-    if !manifest.servers.is_empty() {
-        text += &note(
-            "warning",
-            "Its servers run beside every agent, and reach what that agent reaches.",
-        );
-    }
+    text.extend(extension.warning().map(|warning| note("warning", warning)));
     text.extend(extension.held().map(|why| note("held", &why)));
     let json = || {
         let mut json = as_json(extension);

@@ -71,7 +71,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         Args::Apply { which, approve } => apply(context, which.select(context)?, approve),
         Args::Discard(which) => {
             let task = context.task(&which.task)?;
-            let paths = engine.discard_in_homes(&task, &which.paths(context)?)?;
+            let paths = engine.discard_in_homes(&task, None, &which.paths(context)?)?;
             let text = || match paths.len() {
                 0 => nothing(&task),
                 files => format!("discarded {} in the home of task {task}", count(files, "file")),

@@ -64,7 +64,7 @@ fn pick_in(review: &Review, effect: &Effect) -> Result<(Option<Pick>, Answer)> {
     let (mut taken, mut last) = (Vec::new(), Answer::No);
     for (number, hunk) in hunks.iter().enumerate() {
         if matches!(last, Answer::Yes | Answer::No) {
-            console::tell(diff::hunk(hunk, diff::all_crlf(old, new)));
+            console::tell(diff::hunk(hunk, old.is_all_crlf() && new.is_all_crlf()));
             last = ask(&format!("hunk {} of {}", number + 1, hunks.len()));
         }
         taken.extend(matches!(last, Answer::Yes | Answer::All).then_some(number));

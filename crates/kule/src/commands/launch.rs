@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use kule_engine::{
-    Agent, Allow, Error, Face, Limits, MAX_PATIENCE, Openings, Place, Ran, Result, Review, Task,
+    Agent, Allow, Error, Face, Limits, MAX_PATIENCE, Openings, Ran, Result, Review, Task,
     parse_port,
 };
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ pub struct Options {
     pub resume: bool,
     /// Name the new task
     #[arg(long, conflicts_with = "resume")]
-    name: Option<String>,
+    pub name: Option<String>,
     #[command(flatten)]
     allow: AllowArg,
     /// Let this run reach a host that the policy asks about
@@ -32,7 +32,7 @@ pub struct Options {
     /// Open one of the task's ports on your machine's loopback, while this run lasts
     #[arg(long, value_name = "PORT[:HOST_PORT]", conflicts_with = "no_network")]
     publish: Vec<String>,
-    /// Hold a connection that asks for this long [default: 900 on a terminal, else 0]
+    /// Hold a connection that asks for this long [default: 900 on a terminal or with the app open, else 0]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(..=MAX_PATIENCE.as_secs()))]
     pub wait: Option<u64>,
     /// Let this run see one of your environment variables
@@ -102,16 +102,16 @@ impl AllowArg {
 }
 
 impl Options {
-    pub fn openings(&self, place: &Place) -> Result<Openings> {
+    pub fn openings(&self, context: &Context) -> Result<Openings> {
         let openings = Openings {
             pass_env: self.pass_env.clone(),
             hosts: self.allow_host.clone(),
             no_network: self.no_network,
             publish: self.publish.iter().map(|port| parse_port(port)).collect::<Result<_>>()?,
-            patience: self.wait.map_or(usual_patience(), Duration::from_secs),
+            patience: self.wait.map_or_else(|| usual_patience(context), Duration::from_secs),
             notices: None,
             without_secrets: false,
-            read: self.read.iter().map(|path| place.outside(path)).collect(),
+            read: self.read.iter().map(|path| context.place.outside(path)).collect(),
             explain: self.explain,
             nested: self.nested,
             no_services: self.no_services,
@@ -170,8 +170,12 @@ impl Options {
     }
 }
 
-pub fn usual_patience() -> Duration {
-    if std::io::stderr().is_terminal() { MAX_PATIENCE } else { Duration::ZERO }
+pub fn usual_patience(context: &Context) -> Duration {
+    if std::io::stderr().is_terminal() || context.engine.watched()() {
+        MAX_PATIENCE
+    } else {
+        Duration::ZERO
+    }
 }
 
 /// The agent with this name, or the default one, ready to start.

@@ -3,9 +3,12 @@
 mod acp;
 mod agents;
 mod answer;
+mod app;
+mod attend;
 mod chat;
 pub mod commit;
 mod context;
+mod detach;
 mod diff;
 mod doctor;
 mod exec;
@@ -61,6 +64,8 @@ pub enum Command {
     Run(run::Args),
     /// Hold a conversation with an agent, in a task
     Chat(chat::Args),
+    /// Open the app: watch agents, answer, review and commit in one window
+    App(app::Args),
     /// Open Claude Code's own interface, in a task
     Claude(native::Args),
     /// Open Codex's own interface, in a task
@@ -71,6 +76,12 @@ pub enum Command {
     Exec(exec::Args),
     /// Open your shell in a task's sandbox
     Shell(exec::Setting),
+    /// Follow a task's turn from here; Ctrl-C only leaves
+    Attach(TaskArg),
+    /// Wait until a task's run has ended, and report as `run` does
+    Wait(TaskArg),
+    /// End all that runs in a task, and keep its changes
+    Stop(TaskArg),
     /// Show a task's effects, with the verdict on each
     Status(status::Args),
     /// Run the project's checks in a task
@@ -136,6 +147,8 @@ pub enum Command {
     /// List, add or forget remembered answers
     #[command(subcommand)]
     Rules(rules::Args),
+    /// Serve the app; `kule app` starts this when it is needed
+    Daemon(app::DaemonArgs),
     /// Show disk use, and free what nothing needs
     Gc,
 }
@@ -144,6 +157,11 @@ impl Command {
     pub fn run(self, context: &mut Context) -> Result<u8> {
         match self {
             Self::Run(args) => run::run(args, context),
+            Self::App(args) => app::run(args, context),
+            Self::Daemon(args) => app::daemon(args, context),
+            Self::Attach(task) => attend::attach(task, context),
+            Self::Wait(task) => attend::wait(task, context),
+            Self::Stop(task) => attend::stop(task, context),
             Self::Chat(args) => chat::run(args, context),
             Self::Acp(args) => acp::run(args, context),
             Self::Context(args) => context::run(args, context),

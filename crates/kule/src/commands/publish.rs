@@ -13,12 +13,7 @@ pub struct Args {
 
 pub fn run(mut args: Args, context: &Context) -> Result<u8> {
     let wanted = parse_port(&args.words.pop().unwrap_or_default())?;
-    let task = match (TaskArg { task: args.words.pop() }) {
-        typed if typed.name().is_some() => context.task(&typed)?,
-        typed => {
-            context.engine.running_task(&context.place)?.map_or_else(|| context.task(&typed), Ok)?
-        }
-    };
+    let task = context.running_task(&TaskArg { task: args.words.pop() })?;
     let port = context.engine.publish(&task, wanted)?;
     context.report(
         || json!({"task": task.id, "port": port.inside, "host_port": port.outside}),

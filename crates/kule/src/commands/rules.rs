@@ -68,9 +68,6 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
 }
 
 fn line(rule: &Remembered) -> String {
-    let scope = rule.task.as_ref().map_or_else(
-        || if rule.everywhere { "every folder" } else { "this folder" }.to_owned(),
-        |task| format!("task {task}"),
-    );
+    let scope = rule.scope();
     format!("{}  {}, in {scope}\n", rule.id, rule.allowance)
 }

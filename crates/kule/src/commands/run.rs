@@ -3,12 +3,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 
 use kule_conversation::{Conversation, Event, Numbered, Outcome, Prompt, Setup, StopReason, Wish};
-use kule_engine::{Choice, Errand, Error, ErrorKind, Openings, Result, Review, Task, Which};
+use kule_engine::{Choice, Errand, Error, ErrorKind, Openings, Ran, Result, Review, Task, Which};
 use parking_lot::Mutex;
+use serde_json::Value;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::talk::{self, Closing};
-use super::{commit, launch};
+use super::{commit, detach, launch};
 use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
@@ -26,6 +27,9 @@ pub struct Args {
     /// Commit the work if all of it passes, and the checks are green
     #[arg(long)]
     commit: bool,
+    /// Return once the agent has started; `attach`, `wait` and `stop` reach it then
+    #[arg(long)]
+    detach: bool,
     #[command(flatten)]
     talk: talk::Args,
 }
@@ -37,60 +41,105 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
             "put it in quotes: kule run \"fix the failing test\"",
         ));
     }
-    let prompt = read_prompt(&args.words.pop().unwrap_or_default())?;
-    let (mut setup, is_new) = args.talk.set_up(&TaskArg { task: args.words.pop() }, context)?;
-    let (task, label) = (setup.task.clone(), prompt.text.clone());
-    let (notices, stage) = asker::start(context, &task.id)?;
-    setup.openings.notices = Some(notices);
-    let openings = setup.openings.clone();
-
-    let mailbox = setup.mailbox.clone();
-    let (permits, stream) =
-        (Permits::start(mailbox.clone())?, Arc::new(Mutex::new(Stream::default())));
-    let (started, start) = mpsc::sync_channel(1);
-    let (json, shown) = (context.json, stream.clone());
-    let show = move |numbered: &Numbered| {
-        if !matches!(numbered.event, Event::Prompt { .. }) {
-            let _ = started.try_send(());
-        }
-        shown.lock().print(numbered, json);
-        permits.hear(&numbered.event);
-    };
-    let asks = console::is_attended() && !json;
-    let conversation = Conversation::start(&context.engine, Setup { asks, ..setup }, show)?;
-
-    let outcome = mailbox.request(Wish::Prompt(prompt));
-    mailbox.close();
-    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| mailbox.cancel())?;
-    let _ = busy(launch::STARTING, || start.recv());
-    let (ran, outcome) = (conversation.finish(), outcome());
-    drop(catching);
-    let unanswered = stream.lock().finish(json);
-
-    let mut outcome = ran.failure(&task).map_or(outcome, Err);
-    let commits = args.commit
-        && matches!(outcome, Ok(Outcome { reason: StopReason::EndTurn, is_red: false, .. }));
-    if commits {
-        outcome = busy("checking", || get_ready(context, &task, &openings)).and(outcome);
+    if let Some(id) = detach::own_task() {
+        let typed = TaskArg { task: Some(id) };
+        args.talk.options.name = None;
+        return detach::serve(context, &context.task(&typed)?, |context| {
+            let (prompt, (setup, _)) = (read_prompt("-")?, args.talk.set_up(&typed, context)?);
+            let Turn { task, outcome, .. } = turn(context, setup, prompt, args.commit)?;
+            // Nobody sees a report, so nothing counts as shown.
+            let (review, outcome) = (context.engine.review(&task)?, outcome?);
+            conclude(context, &review, &outcome, args.commit).map(|(code, committed)| {
+                (code, committed.map(|(text, _)| text).unwrap_or_default())
+            })
+        });
     }
-    stage.is_over.store(true, SeqCst);
-    let closing = Closing {
+    let prompt = read_prompt(&args.words.pop().unwrap_or_default())?;
+    let (setup, is_new) = args.talk.set_up(&TaskArg { task: args.words.pop() }, context)?;
+    if args.detach {
+        let code = detach::start(context, &setup.task, &prompt.text);
+        let _ = (is_new && !matches!(code, Ok(0)))
+            .then(|| context.engine.remove_if_unused(&setup.task));
+        return code;
+    }
+    let label = prompt.text.clone();
+    let Turn { task, ran, unanswered, outcome } = turn(context, setup, prompt, args.commit)?;
+    let with_next_move = !(args.commit && outcome.as_ref().is_ok_and(is_done));
+    let review = Closing {
         task: &task,
         ran: &ran,
         is_new,
         label: &label,
         unanswered: &unanswered,
-        with_next_move: !(commits && outcome.is_ok()),
+        with_next_move,
+    }
+    .report(context)?;
+    let (outcome, Some(review)) = (outcome?, review) else { return Ok(0) };
+    let (code, committed) = conclude(context, &review, &outcome, args.commit)?;
+    committed.map(|(text, json)| context.report(|| json, || text)).transpose().map(|_| code)
+}
+
+struct Turn {
+    task: Task,
+    ran: Ran,
+    /// The titles of the requests for permission that nobody answered.
+    unanswered: Vec<String>,
+    outcome: Result<Outcome>,
+}
+
+fn turn(context: &Context, mut setup: Setup, prompt: Prompt, commits: bool) -> Result<Turn> {
+    let (task, mailbox) = (setup.task.clone(), setup.mailbox.clone());
+    let (notices, stage) = asker::start(context, &task.id)?;
+    setup.openings.notices = Some(notices);
+    let (openings, answered) = (setup.openings.clone(), mailbox.clone());
+    let permits = Permits::start(move |request, option| answered.answer(request, option))?;
+    let (stream, (started, start)) =
+        (Arc::new(Mutex::new(Stream::default())), mpsc::sync_channel(1));
+    let (json, shown, asks) =
+        (context.json, stream.clone(), console::is_attended() && !context.json);
+    let show = move |numbered: &Numbered| {
+        if !matches!(numbered.event, Event::Prompt { .. }) {
+            let _ = started.try_send(());
+        }
+        shown.lock().print(numbered, json);
+        asks.then(|| permits.hear(&numbered.event));
     };
-    match (closing.report(context)?, outcome?) {
-        (Some(review), _) if commits => commit_all(context, &review),
-        (_, Outcome { is_red: true, .. }) => Ok(crate::NOT_GREEN),
-        _ if args.commit => Err(Error::new(
-            "the turn did not end by itself, so nothing was applied",
-            format!("look with `kule diff {}`", task.id),
-        )
-        .of_kind(ErrorKind::Held)),
-        _ => Ok(0),
+    // Whoever follows it sees it busy from the start.
+    let outcome = mailbox.request(Wish::Prompt(prompt));
+    mailbox.close();
+    let conversation = Conversation::start(&context.engine, Setup { asks, ..setup }, show)?;
+    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| mailbox.cancel())?;
+    let _ = busy(launch::STARTING, || start.recv());
+    let (ran, outcome) = (conversation.finish(), outcome());
+    drop(catching);
+    let unanswered = stream.lock().finish(json);
+    let mut outcome = ran.failure(&task).map_or(outcome, Err);
+    if commits && outcome.as_ref().is_ok_and(is_done) {
+        outcome = busy("checking", || get_ready(context, &task, &openings)).and(outcome);
+    }
+    stage.is_over.store(true, SeqCst);
+    Ok(Turn { task, ran, unanswered, outcome })
+}
+
+fn is_done(outcome: &Outcome) -> bool {
+    outcome.reason == StopReason::EndTurn && !outcome.is_red
+}
+
+/// The exit code, and the commit as text and as JSON, if there was one.
+fn conclude(
+    context: &Context,
+    review: &Review,
+    outcome: &Outcome,
+    commits: bool,
+) -> Result<(u8, Option<(String, Value)>)> {
+    if outcome.is_red {
+        Ok((crate::NOT_GREEN, None))
+    } else if commits && !is_done(outcome) {
+        let hint = format!("look with `kule diff {}`", review.task.id);
+        Err(Error::new("the turn did not end by itself, so nothing was applied", hint)
+            .of_kind(ErrorKind::Held))
+    } else {
+        Ok((0, commits.then(|| commit_all(context, review)).transpose()?))
     }
 }
 
@@ -101,7 +150,7 @@ fn get_ready(context: &Context, task: &Task, openings: &Openings) -> Result<()> 
     context.engine.verify(task, Which::Due, errand, &mut |_| {}).map(drop)
 }
 
-fn commit_all(context: &Context, review: &Review) -> Result<u8> {
+fn commit_all(context: &Context, review: &Review) -> Result<(String, Value)> {
     let (engine, id) = (&context.engine, &review.task.id);
     let verification = engine.verification(review)?;
     if verification.is_stale || !verification.is_green() {
@@ -115,12 +164,9 @@ fn commit_all(context: &Context, review: &Review) -> Result<u8> {
         Error { hint: format!("kule diff {id}, then kule commit {id} --approve"), ..held }
     })?;
     let receipt = busy("committing", || engine.commit(&chosen))?;
-    let json = || {
-        let mut json = receipt::json_or_none(receipt.as_ref(), &review.task);
-        json["type"] = "commit".into();
-        json
-    };
-    context.report(json, || commit::text(&chosen, receipt.as_ref()))
+    let mut json = receipt::json_or_none(receipt.as_ref(), &review.task);
+    json["type"] = "commit".into();
+    Ok((commit::text(&chosen, receipt.as_ref()), json))
 }
 
 fn read_prompt(typed: &str) -> Result<Prompt> {

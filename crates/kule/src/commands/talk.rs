@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long, value_name = "AMOUNT", value_parser = parse_amount)]
     budget: Option<f64>,
     #[command(flatten)]
-    options: Options,
+    pub options: Options,
 }
 
 impl Args {
@@ -48,7 +48,7 @@ impl Args {
 
     /// Finds the task and the agent. Also says whether the task was made just for this.
     pub fn set_up(&self, typed: &TaskArg, context: &mut Context) -> Result<(Setup, bool)> {
-        let openings = self.options.openings(&context.place)?;
+        let openings = self.options.openings(context)?;
         let follow_ups = self.follow_ups.map_or_else(|| context.engine.usual_follow_ups(), Ok)?;
         let (Pairing { agent, task, why_forked }, is_new) = if self.options.goes_on(typed) {
             let task = self.options.task(typed, context, false)?.0;
@@ -112,8 +112,9 @@ impl Closing<'_> {
             return Ok(None);
         }
         let (review, _) = busy("looking for changes", || context.engine.review_after(task, label))?;
-        let is_unused =
-            is_new && context.engine.thread(task)?.is_none() && review.effects.is_empty();
+        let is_unused = is_new
+            && context.engine.thread(task)?.is_none_or(|thread| thread.session.is_none())
+            && review.effects.is_empty();
         if !is_unused || !ran.connections.is_empty() {
             launch::report(context, &review, ran, with_next_move, |written| match written {
                 Written::Text(text) if unanswered.is_empty() => console::print(format!("\n{text}")),

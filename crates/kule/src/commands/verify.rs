@@ -35,7 +35,7 @@ pub fn run(typed: TaskArg, context: &Context) -> Result<u8> {
 /// For a command of the project's, whose questions go to the user.
 pub fn attended(context: &Context, task: &Task) -> Result<Openings> {
     let notices = Some(asker::start(context, &task.id)?.0);
-    Ok(Openings { notices, patience: launch::usual_patience(), ..Openings::default() })
+    Ok(Openings { notices, patience: launch::usual_patience(context), ..Openings::default() })
 }
 
 /// On a terminal, asks once about the checks that Kule found by itself.

@@ -43,9 +43,9 @@ impl Asks {
                     Subject::Request(permission.request, mailbox.clone()),
                 )
             }
-            Event::Agent(Update::PermissionCancelled(Permission { request, .. })) => self.withdraw(
+            event if let Some(request) = event.settles() => self.withdraw(
                 session,
-                |subject| matches!(subject, Subject::Request(own, _) if own == request),
+                |subject| matches!(subject, Subject::Request(own, _) if *own == request),
             ),
             _ => {}
         }

@@ -1,9 +1,7 @@
 //! A diff for people to read.
 
 use anstyle::Style;
-use kule_engine::{
-    Difference, Effect, Hunk, Line, Node, Result, Review, Side, Text, count, escape,
-};
+use kule_engine::{Difference, Effect, Hunk, Line, Node, Result, Review, Side, count, escape};
 
 use super::effects;
 use super::style::{CYAN, DIM, GREEN, RED, size};
@@ -29,7 +27,7 @@ pub fn effect(review: &Review, effect: &Effect, in_full: bool) -> Result<String>
                 difference.path
             ));
     }
-    let hides_returns = all_crlf(&old, &new);
+    let hides_returns = old.is_all_crlf() && new.is_all_crlf();
     text.extend(hunks.iter().map(|one| hunk(one, hides_returns)));
     Ok(text)
 }
@@ -46,15 +44,6 @@ pub fn stat(review: &Review, difference: &Difference) -> Result<(String, usize, 
             (format!("{GREEN}+{added}{GREEN:#} {RED}-{removed}{RED:#}"), added, removed)
         },
     ))
-}
-
-/// Whether every line of both sides ends with a carriage return, which is then no news.
-pub fn all_crlf(old: &Text, new: &Text) -> bool {
-    [old, new].iter().all(|text| {
-        text.0
-            .split_inclusive(|&byte| byte == b'\n')
-            .all(|line| line.ends_with(b"\r\n") || !line.ends_with(b"\n"))
-    })
 }
 
 pub fn hunk(hunk: &Hunk<'_>, hides_returns: bool) -> String {

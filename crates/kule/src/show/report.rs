@@ -90,13 +90,7 @@ impl<'a> Report<'a> {
         let connections = self.connections.iter().filter(|tally| tally.sum.rule != checks::NEWS);
         let (passed, others): (Vec<&Tally>, Vec<_>) =
             connections.partition(|tally| tally.sum.outcome == Outcome::Passed);
-        let target = |tally: &Tally| {
-            escape(if tally.sum.host.contains(':') {
-                format!("[{}]:{}", tally.sum.host, tally.sum.port)
-            } else {
-                format!("{}:{}", tally.sum.host, tally.sum.port)
-            })
-        };
+        let target = |tally: &Tally| escape(tally.sum.target());
         let mut lines = Vec::from_iter((!passed.is_empty()).then(|| {
             format!("{DIM}Connected to {}{DIM:#}", few(passed.iter().map(|tally| target(tally))))
         }));

@@ -1,10 +1,8 @@
 //! Colours, and the small forms that many reports share.
 
-use std::fmt::Display;
-
 use anstyle::{AnsiColor, Style};
-pub use kule_engine::size;
 use kule_engine::{Ignored, Verdict, escape};
+pub use kule_engine::{few, size};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -36,16 +34,6 @@ pub fn lines_of(text: &str) -> String {
         line.trim_end_matches('\r').split('\t').map(escape).collect::<Vec<_>>().join("\t")
     };
     text.split('\n').map(line).collect::<Vec<_>>().join("\n")
-}
-
-/// `a, b, c and 4 more`
-pub fn few(items: impl IntoIterator<Item = impl Display>) -> String {
-    let mut items = items.into_iter();
-    let first = items.by_ref().take(5).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    match items.count() {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
 }
 
 pub fn ignored(paths: &[Ignored]) -> String {

@@ -168,3 +168,27 @@ pub fn with_real_agents(script: &str) -> World {
     world.add_to_path(&real_agents());
     world
 }
+
+/// A world's daemon, which ends with this.
+pub struct Daemon<'a> {
+    world: &'a World,
+    pub port: u64,
+    pub token: String,
+}
+
+impl Daemon<'_> {
+    pub fn start(world: &World) -> Daemon<'_> {
+        let address = world.json("app --print-url");
+        Daemon {
+            world,
+            port: address["port"].as_u64().unwrap(),
+            token: address["token"].as_str().unwrap().into(),
+        }
+    }
+}
+
+impl Drop for Daemon<'_> {
+    fn drop(&mut self) {
+        self.world.run("kule daemon --stop");
+    }
+}

@@ -5,6 +5,7 @@
 mod agent_files;
 mod agent_tools;
 mod agents;
+mod app;
 mod bad_input;
 mod boundaries;
 mod branches;
@@ -15,6 +16,8 @@ mod context;
 mod conversations;
 mod copy;
 mod crashes;
+mod daemon;
+mod detached;
 mod diff;
 mod disk;
 mod editors;

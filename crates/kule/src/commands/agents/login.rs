@@ -26,7 +26,7 @@ pub fn sign_in(
 
     let scratch = context.engine.scratch()?;
     let (task, browser) = (&scratch.task, context.engine.browser(&scratch.task, &agent));
-    let patience = launch::usual_patience();
+    let patience = launch::usual_patience(context);
     let openings = Openings { without_secrets: true, patience, ..Openings::default() };
     let failure = |why: &str| {
         let hint = if device_code {

@@ -1,7 +1,7 @@
 mod login;
 mod trial;
 
-use kule_engine::{Download, Known, Listed, Origin, Result, escape, shown};
+use kule_engine::{Download, Known, Listed, Result, escape, shown};
 use serde_json::{Value, json};
 
 pub use self::login::sign_in;
@@ -105,11 +105,7 @@ pub fn as_json(known: &Known) -> Value {
 fn list(context: &Context) -> Result<u8> {
     let agents = context.engine.agents()?;
     let line = |known: &Known| {
-        let origin = match &known.origin {
-            Origin::BuiltIn => "built in".into(),
-            Origin::Yours => "yours".into(),
-            Origin::Extension(name) => format!("from extension {name}"),
-        };
+        let origin = &known.origin;
         let held = known.held().map(|why| format!(", held: {why}")).unwrap_or_default();
         escape(format!("{:16} {origin}{held}", known.name)) + "\n"
     };
@@ -126,7 +122,7 @@ fn list(context: &Context) -> Result<u8> {
 fn registry_line(Listed { id, version, command, download, .. }: &Listed) -> String {
     let start = match (download, command) {
         (Some(download), _) => format!("download, then {}", download.program),
-        (None, Some(command)) => profile::command_line(command),
+        (None, Some(command)) => kule_engine::command_line(command),
         (None, None) => "not for this system".into(),
     };
     escape(format!("{id:22} {version:10} {start}")) + "\n"
@@ -136,13 +132,7 @@ fn add(id: &str, context: &mut Context) -> Result<u8> {
     let registry = busy(FETCHING, || context.engine.acp_registry())?;
     let listed = registry.find(id)?;
     context.engine.add_agent(listed)?;
-    let download = listed.download.iter().flat_map(|Download { archive, sha256, program }| {
-        [
-            format!("download {archive}"),
-            format!("its SHA-256 is {}", sha256.as_deref().unwrap_or("not in the registry")),
-            format!("unpack it, and put {program} on your PATH"),
-        ]
-    });
+    let download = listed.download.iter().flat_map(Download::steps);
     let added = format!(
         "added {id}, opening nothing yet; next: kule agents try {id} --apply, then kule agents approve {id}"
     );

@@ -1,0 +1,92 @@
+//! Starting and ending the daemon, and other processes that outlive the command that starts them.
+
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use kule_engine::{DaemonAddress, Engine, Error, Result};
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rustix::process::{Pid, Signal, ioctl_tiocsctty, kill_process, setsid};
+
+const STARTER: &str = "__session";
+const OWN: &str = "/proc/self/exe";
+const TICK: Duration = Duration::from_millis(3);
+
+pub fn find_or_start(engine: &mut Engine) -> Result<DaemonAddress> {
+    crate::page::check()?;
+    if let Some(address) = engine.daemon()? {
+        return Ok(address);
+    }
+    let mut command = in_own_session();
+    command
+        .arg("--home")
+        .arg(engine.home_path())
+        .arg("daemon")
+        .current_dir("/")
+        .env_remove("KULE_TASK");
+    let mut child =
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    loop {
+        // It ends at once if another was quicker.
+        let has_ended = child.try_wait()?.is_some();
+        match engine.daemon()? {
+            Some(address) => return Ok(address),
+            None if has_ended => {
+                return Err(Error::new(
+                    "the daemon ended as it started",
+                    "`kule daemon` shows why",
+                ));
+            }
+            None => std::thread::sleep(TICK),
+        }
+    }
+}
+
+/// Says whether there was one.
+pub fn stop(engine: &mut Engine) -> Result<bool> {
+    let Some(DaemonAddress { process, .. }) = engine.daemon()? else { return Ok(false) };
+    Pid::from_raw(process as i32)
+        .map(|process| kill_process(process, Signal::TERM))
+        .transpose()
+        .map_err(io::Error::from)?;
+    while engine.daemon()?.is_some_and(|address| address.process == process) {
+        std::thread::sleep(TICK);
+    }
+    Ok(true)
+}
+
+/// What follows `#` is not sent to any server.
+pub fn url(address: &DaemonAddress, (key, value): (&str, &str), folder: Option<&Path>) -> String {
+    let folder = folder.map(|folder| {
+        format!(
+            "folder={}&",
+            percent_encode(folder.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC)
+        )
+    });
+    format!("http://127.0.0.1:{}/#{}{key}={value}", address.port, folder.unwrap_or_default())
+}
+
+/// Kule itself, out of reach of the caller's terminal. If its stdin is a terminal, that becomes its own.
+pub fn in_own_session() -> Command {
+    in_own_session_as(OWN.as_ref())
+}
+
+pub fn in_own_session_as(program: &Path) -> Command {
+    let mut command = Command::new(OWN);
+    command.arg(STARTER).arg(program);
+    command
+}
+
+/// If this process is to start another in a session of its own, becomes that one, or returns why not.
+pub fn serve_if_starter() -> Option<io::Error> {
+    let mut words = std::env::args_os().skip(1);
+    words.next().filter(|word| word == STARTER)?;
+    let program = words.next()?;
+    let _ = setsid().and_then(|_| {
+        if io::stdin().is_terminal() { ioctl_tiocsctty(io::stdin()) } else { Ok(()) }
+    });
+    let name = if program == OWN { "kule".into() } else { program.clone() };
+    Some(Command::new(program).arg0(name).args(words).exec())
+}
