@@ -4,6 +4,7 @@
   import { app } from "./state/app.svelte";
   import Empty from "./ui/Empty.svelte";
   import Feedback from "./ui/Feedback.svelte";
+  import Loading from "./ui/Loading.svelte";
   import Problem from "./ui/Problem.svelte";
 
   const [screen, subject, tab] = $derived(app.route);
@@ -39,6 +40,8 @@
       {/await}
     {:else if app.tasks}
       <NewTask />
+    {:else if !app.lost}
+      <Loading />
     {/if}
   </main>
 </div>

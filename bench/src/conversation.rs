@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use crate::timer::Timer;
 
+/// Before the number in a prompt, it makes every second update a tool call.
+const MIXED: &str = "mixed ";
 const PACED: usize = 1000;
 const PAUSE: Duration = Duration::from_millis(2);
 
@@ -85,10 +87,15 @@ pub fn agent() -> Result<()> {
     for line in std::io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?)?;
         if let Some(prompt) = request["params"]["prompt"][0]["text"].as_str() {
-            let flood = prompt.parse().ok();
-            for _ in 0..flood.unwrap_or(PACED) {
+            let flood = prompt.trim_start_matches(MIXED).parse().ok();
+            for number in 0..flood.unwrap_or(PACED) {
                 let content = json!({"type": "text", "text": format!("at {}\n", now().as_nanos())});
-                let update = json!({"sessionUpdate": "agent_message_chunk", "content": content});
+                let update = match prompt.starts_with(MIXED) && number % 2 == 1 {
+                    true => {
+                        json!({"sessionUpdate": "tool_call", "toolCallId": number.to_string(), "title": "Read a file"})
+                    }
+                    false => json!({"sessionUpdate": "agent_message_chunk", "content": content}),
+                };
                 send(&mut out, json!({"method": "session/update", "params": {"update": update}}))?;
                 if flood.is_none() {
                     out.flush()?;

@@ -22,7 +22,6 @@ fn main() -> Result<(), Box<dyn Error>> {
         .build(&events)?;
     let titles = events.create_proxy();
     let view = WebViewBuilder::new()
-        .with_url(url.trim())
         .with_incognito(true)
         .with_navigation_handler(move |target| target.starts_with(&page) || open_outside(&target))
         .with_new_window_req_handler(|target, _| {
@@ -30,7 +29,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             NewWindowResponse::Deny
         })
         .with_document_title_changed_handler(move |title| drop(titles.send_event(title)));
-    let _view = attach(view, &window)?;
+    let view = attach(view, &window)?;
+    view.load_url(url.trim())?;
     events.run(move |event, _, flow| {
         *flow = ControlFlow::Wait;
         match event {
@@ -55,9 +55,15 @@ fn open_outside(target: &str) -> bool {
 #[cfg(target_os = "linux")]
 fn attach(view: WebViewBuilder<'_>, window: &Window) -> Result<WebView, Box<dyn Error>> {
     use tao::platform::unix::WindowExtUnix;
-    use wry::WebViewBuilderExtUnix;
+    use webkit2gtk::{NetworkProxyMode, WebViewExt, WebsiteDataManagerExt};
+    use wry::{WebViewBuilderExtUnix, WebViewExtUnix};
 
-    Ok(view.build_gtk(window.default_vbox().ok_or("the window has no place for the page")?)?)
+    let view =
+        view.build_gtk(window.default_vbox().ok_or("the window has no place for the page")?)?;
+    // WebKit would send even this page's requests, with their token, to the user's proxy.
+    let network = view.webview().website_data_manager().ok_or("WebKit has no network settings")?;
+    network.set_network_proxy_settings(NetworkProxyMode::NoProxy, None);
+    Ok(view)
 }
 
 #[cfg(not(target_os = "linux"))]

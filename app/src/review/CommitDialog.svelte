@@ -55,10 +55,9 @@
   <form class="stack">
     <p>
       {toBranch
-        ? "They go on a new git branch, and your files stay as they are"
-        : `They go into your ${seen.home ? "home" : "folder"}`}{inPart
-        ? `, ${inPart} of them in part`
-        : ""}.
+        ? "This makes a new git branch, and leaves your files as they are."
+        : `This writes to your ${seen.home ? "home" : "folder"}.`}
+      {inPart ? `Of ${count(inPart, "file")}, only the chosen hunks go in.` : ""}
       {taken < picks.area.effects.length || inPart ? "The rest stays in the task." : ""} You can undo
       this.
     </p>
@@ -73,7 +72,7 @@
       </div>
     {/if}
     {#if !seen.home}<label>
-        <input type="checkbox" bind:checked={toBranch} /> Put them on a new git branch instead
+        <input type="checkbox" bind:checked={toBranch} /> Use a new git branch instead
       </label>{/if}
     {#if toBranch}
       <label class="field">Branch <input bind:value={branch[0]} /></label>

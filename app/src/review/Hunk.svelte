@@ -1,7 +1,7 @@
 <script lang="ts">
   import type { HunkLines } from "../api/types";
   import { attempt } from "../state/feedback.svelte";
-  import { type Line, linesOf, sideBySide } from "./lines";
+  import { type Line, linesOf, sideBySide, tint } from "./lines";
 
   type Props = {
     hunk: HunkLines;
@@ -48,7 +48,7 @@
               </span>{/if}{#if !isSplit || side === 1}<span>{line.new}</span>{/if}
           </button>
           <span class="sign toned">{line.sign}</span>
-          <pre>{@html line.html}</pre>
+          <pre {@attach (element) => tint(element, line)}>{@html line.html}</pre>
         {/if}
       </div>
     {/each}
@@ -122,6 +122,12 @@
   }
   pre {
     tab-size: 4;
+  }
+  pre::highlight(added) {
+    background: light-dark(#a9e8b9, #1f5c33);
+  }
+  pre::highlight(removed) {
+    background: light-dark(#ffc2c5, #74292f);
   }
   .note {
     padding-left: 68px;

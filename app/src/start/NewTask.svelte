@@ -48,8 +48,8 @@
     <div>
       <h1>{isFirst ? "Welcome to Kule" : "New task"}</h1>
       <p class="faint">
-        An agent works in a sandbox, on a copy of your folder. Nothing there changes until you
-        review the work and commit it.
+        An agent works in a sandbox, on a copy of your folder. Your own files change only when you
+        commit.
       </p>
     </div>
     <FolderField bind:value={app.folder} />

@@ -40,7 +40,7 @@ class App {
         this.tasks = tasks;
         this.folder ||= tasks.at(-1)?.workspace ?? "";
       },
-      () => void call("preferences", {}).catch((error: unknown) => (this.lost = failureOf(error))),
+      () => void call("tasks", {}).catch((error: unknown) => (this.lost = failureOf(error))),
     );
     void this.agents.load();
     this.preferences = await call("preferences", {}).catch(() => this.preferences);

@@ -2,7 +2,7 @@
   import type { Snippet } from "svelte";
 
   import type { Loaded } from "../state/loaded.svelte";
-  import Icon from "./Icon.svelte";
+  import Loading from "./Loading.svelte";
   import Problem from "./Problem.svelte";
 
   type Props = { loaded: Loaded<T>; retry?: () => unknown; children: Snippet<[T]> };
@@ -16,7 +16,7 @@
     </Problem>
   </div>
 {:else if loaded.value === undefined}
-  <p class="state row faint late" role="status"><Icon name="busy" /> Loading…</p>
+  <Loading />
 {:else}
   {@render children(loaded.value)}
 {/if}
@@ -24,13 +24,5 @@
 <style>
   .state {
     padding: 16px;
-  }
-  .late {
-    animation: appear 0s 0.2s backwards;
-  }
-  @keyframes appear {
-    from {
-      opacity: 0;
-    }
   }
 </style>

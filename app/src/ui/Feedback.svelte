@@ -40,11 +40,10 @@
 <style>
   .toasts {
     position: fixed;
-    top: 12px;
-    left: 50%;
+    bottom: 52px;
+    left: 12px;
     z-index: 5;
-    width: min(520px, 90vw);
-    translate: -50%;
+    width: min(380px, 90vw);
   }
   .toast {
     padding: 8px 8px 8px 12px;

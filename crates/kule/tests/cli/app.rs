@@ -13,7 +13,8 @@ fn walk(mut world: World, steps: &str) {
     world.set("KULE_TEST_PICTURES", std::env::var_os("KULE_TEST_PICTURES").unwrap_or_default());
     world.set("ANTHROPIC_API_KEY", kule_testkit::MADE_UP_KEY);
     world.run("kule rm t");
-let _daemon = Daemon::start(&world); world.sh(&format!("{}/node ../walk.mjs", real_agents().display()));
+    let _daemon = Daemon::start(&world);
+    world.sh(&format!("{}/node ../walk.mjs", real_agents().display()));
 }
 
 #[test]
@@ -66,4 +67,5 @@ fn the_desktop_window_opens_and_shows_what_waits() {
     until("the window tells of the question", || {
         world.run(r"xdotool search --name '^\(1\) Kule$'").code == 0
     });
+    assert!(world.internet.connections().iter().all(|target| !target.starts_with("127.")));
 }

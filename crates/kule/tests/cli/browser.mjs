@@ -13,7 +13,7 @@ export async function walk(steps) {
   const faults = [];
   const open = async (url = sh("kule app --print-url").trim()) => {
     const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
-    page.setDefaultTimeout(Number(process.env.KULE_TEST_PICTURES ? 12_000 : 60_000));
+    page.setDefaultTimeout(60_000);
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("dialog", (dialog) => faults.push(dialog.message()));
     page.on("console", (line) => /Content Security/.test(line.text()) && faults.push(line.text()));
