@@ -21,12 +21,14 @@ type AsItIs = "prompt" | "step" | "checked" | "follow_up" | "unsent" | "failed";
 export type Item =
   Tool | { type: "text" | "thought" | "notice"; text: string } | Extract<Event, { type: AsItIs }>;
 
-const REASONS: Record<string, string> = {
-  cancelled: "The turn was cancelled.",
-  max_tokens: "The agent stopped at its limit on tokens.",
-  max_turn_requests: "The agent stopped at its limit on requests.",
-  refusal: "The agent refused to go on.",
-};
+const REASONS = new Map(
+  Object.entries({
+    cancelled: "The turn was cancelled.",
+    max_tokens: "The agent stopped at its limit on tokens.",
+    max_turn_requests: "The agent stopped at its limit on requests.",
+    refusal: "The agent refused to go on.",
+  }),
+);
 
 /** A task's events, gathered into what the page shows. An item that changes is replaced. */
 export class Transcript {
@@ -102,7 +104,7 @@ export class Transcript {
       case "ended":
         this.checking = undefined;
         if (event.reason !== "end_turn")
-          this.#notice(REASONS[event.reason] ?? `The agent stopped: ${event.reason}`);
+          this.#notice(REASONS.get(event.reason) ?? `The agent stopped: ${event.reason}`);
         break;
       case "notice":
       case "unsent":

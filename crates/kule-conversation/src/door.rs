@@ -16,6 +16,8 @@ pub enum Knock {
     Follow {
         answers: bool,
     },
+    /// The owner sends one [`Live`].
+    Look,
     Cancel,
     /// Cancel, and end the agent.
     Stop,
@@ -55,6 +57,7 @@ fn serve(mut stream: &UnixStream, mailbox: &Mailbox, yields: bool) -> io::Result
     match serde_json::from_str(
         &BufReader::new(stream).lines().next().transpose()?.unwrap_or_default(),
     )? {
+        Knock::Look => serde_json::to_writer(stream, &mailbox.await_change(&mut None, HEARTBEAT))?,
         Knock::Cancel => mailbox.cancel(),
         Knock::Stop => mailbox.quit(),
         Knock::Release => stream.write_all(&[u8::from(yields && mailbox.close_if_idle())])?,
@@ -83,7 +86,17 @@ impl Knock {
 
 impl Live {
     pub fn of(engine: &Engine, task: &Task) -> Option<Self> {
-        Follower::new(task.clone(), 0, false).hear(engine)
+        let stream = Knock::Look.send(engine, task)?;
+        stream.set_read_timeout(Some(2 * HEARTBEAT)).ok()?;
+        match io::read_to_string(stream) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Some(Self::suspended()),
+            read => serde_json::from_str(&read.ok()?).ok()?,
+        }
+    }
+
+    /// For an owner that does not answer, as after Ctrl-Z.
+    fn suspended() -> Self {
+        Self { is_busy: true, ..Self::default() }
     }
 }
 
@@ -112,9 +125,9 @@ impl Follower {
         }
         match self.line.as_mut()?.lines().next() {
             Some(Ok(line)) => self.live = serde_json::from_str(&line).ok(),
-            // Its owner has been suspended, as by Ctrl-Z.
+
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {
-                _ = self.live.get_or_insert_default()
+                _ = self.live.get_or_insert_with(Live::suspended)
             }
             _ => (self.line, self.live) = (None, None),
         }

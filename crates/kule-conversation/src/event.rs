@@ -41,7 +41,7 @@ pub enum Event {
     Notice {
         text: String,
     },
-    /// A queued prompt that was dropped, since the one before it failed.
+    /// A queued prompt that was dropped, since the one before it failed or the conversation ended.
     Unsent {
         text: String,
     },

@@ -1,7 +1,9 @@
 //! The state machine: no agent, an agent that waits, or an agent at work on a wish.
 
 use kule_agent::{AgentError, Client, Opening, Part, Session, StopReason, Update};
-use kule_engine::{Engine, Errand, Error, Openings, Ran, Result, Thread, TurnState, count};
+use kule_engine::{
+    Engine, Errand, Error, Openings, Ran, Result, Task, Thread, TurnState, count, few,
+};
 
 use crate::done::Pursuit;
 use crate::mailbox::Letter;
@@ -16,12 +18,12 @@ pub(crate) struct Talk {
     scribe: Scribe,
     mailbox: Mailbox,
     thread: Thread,
-    live: Option<Live>,
+    live: Option<Started>,
     ran: Ran,
 }
 
 /// An agent with an open session.
-struct Live {
+struct Started {
     process: Process,
     client: Client,
     session: Session,
@@ -67,6 +69,12 @@ impl Talk {
     }
 
     fn serve(&mut self, Letter { wish, done }: Letter) {
+        if self.mailbox.is_quit() {
+            if let Wish::Prompt(Prompt { text, .. }) = wish {
+                self.scribe.tell(Event::Unsent { text });
+            }
+            return done(Ok(Outcome::of(StopReason::Cancelled)));
+        }
         if let Wish::Prompt(Prompt { text, .. }) = &wish {
             self.thread.turn = self
                 .scribe
@@ -104,8 +112,7 @@ impl Talk {
     }
 
     fn grant(&mut self, wish: &Wish) -> Result<Outcome> {
-        let mut outcome =
-            Outcome { reason: StopReason::EndTurn, is_red: false, settings: Vec::new() };
+        let mut outcome = Outcome::of(StopReason::EndTurn);
         self.scribe.check_budget()?;
         if self.live.is_none() {
             self.open()?;
@@ -117,14 +124,13 @@ impl Talk {
         let Self { engine, setup, scribe, mailbox, live: Some(live), .. } = self else {
             return Ok(Outcome { reason: StopReason::Cancelled, ..outcome });
         };
-        let Live { client, session, process, desk } = live;
+        let Started { client, session, process, desk } = live;
         let granted = match wish {
             Wish::Open => Ok(()),
             Wish::Choose(preference) => client
                 .choose(session, preference, &mut |update| scribe.hear(engine, update))
                 .map(|()| {
-                    setup.preferences.retain(|earlier| earlier.setting != preference.setting);
-                    setup.preferences.push(preference.clone());
+                    preference.clone().put_in(&mut setup.preferences);
                     scribe.tell(Event::Agent(Update::Settings { settings: client.settings() }));
                 }),
             Wish::Prompt(prompt) => {
@@ -208,7 +214,7 @@ impl Talk {
             scribe.tell(Event::Opened { agent: thread.agent.clone(), session: session.id.clone() });
             scribe.tell(Event::Agent(Update::Settings { settings: client.settings() }));
         }
-        self.live = Some(Live { process, client, session, desk });
+        self.live = Some(Started { process, client, session, desk });
         match failure {
             None => Ok(()),
             Some(AgentError::Cancelled) => self.end(None).map_or(Ok(()), Err),
@@ -220,14 +226,8 @@ impl Talk {
     fn prepare(&mut self, prompt: &Prompt) -> Result<Vec<Part>> {
         let Self { engine, setup: Setup { task, cwd, syncs, is_bare, .. }, thread, scribe, .. } =
             self;
-        if *syncs && engine.try_commit(&engine.review(task)?)?.conflicts.is_empty() {
-            let files = engine.sync(task, None, false)?.paths.len();
-            (files > 0).then(|| {
-                scribe.notice(format!(
-                    "brought your changes to {} into the task",
-                    count(files, "file")
-                ))
-            });
+        if *syncs {
+            bring_edits(engine, task)?.into_iter().for_each(|text| scribe.notice(text));
         }
         let mut parts = prompt.parts(engine, task, cwd)?;
         // An agent takes all that follows one of its commands as that command's input.
@@ -250,7 +250,7 @@ impl Talk {
 
     /// Ends the agent with all that it started. Returns the limit that it passed, or else `cause` with the end of its stderr.
     fn end(&mut self, cause: Option<&AgentError>) -> Option<Error> {
-        let Live { process, client, desk, .. } = self.live.take()?;
+        let Started { process, client, desk, .. } = self.live.take()?;
         let Self { engine, setup: Setup { task, agent, .. }, scribe, .. } = self;
         self.mailbox.connect(None);
         client.close(&mut |update| scribe.hear(engine, update));
@@ -260,4 +260,18 @@ impl Talk {
         self.ran = ran;
         self.ran.failure(task).or_else(|| Some(agent.failure(cause?).with_details(stderr)))
     }
+}
+
+/// Returns what the user should know of it.
+fn bring_edits(engine: &Engine, task: &Task) -> Result<Option<String>> {
+    let conflicts = engine.try_commit(&engine.review(task)?)?.conflicts;
+    if !conflicts.is_empty() {
+        return Ok(Some(format!(
+            "your newer edits are not in the task, since {}; /sync merges them",
+            few(conflicts)
+        )));
+    }
+    let files = engine.sync(task, None, false)?.paths.len();
+    Ok((files > 0)
+        .then(|| format!("brought your changes to {} into the task", count(files, "file"))))
 }

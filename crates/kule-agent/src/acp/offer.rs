@@ -12,6 +12,14 @@ pub struct Preference {
     pub value: String,
 }
 
+impl Preference {
+    /// In place of an earlier one for its setting.
+    pub fn put_in(self, all: &mut Vec<Self>) {
+        all.retain(|earlier| earlier.setting != self.setting);
+        all.push(self);
+    }
+}
+
 /// What an agent answered when it opened a session, with its later changes.
 #[derive(Default)]
 pub(super) struct Offer(Vec<(Setting, Way)>);

@@ -103,9 +103,10 @@ pub fn choose(
     engine: &mut Engine,
     Choose { task, setting, value }: Choose,
 ) -> Result<()> {
-    let (_, mailbox) =
+    let (task, mailbox) =
         daemon.conversations.open(engine, find(engine, &task)?, None, daemon.open_files)?;
-    mailbox.try_send(Wish::Choose(Preference { setting, value }))
+    daemon.conversations.choose(&task, &mailbox, Preference { setting, value });
+    Ok(())
 }
 
 /// Returns the prompt's whole text, unless it has been sent.

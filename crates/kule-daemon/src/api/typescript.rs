@@ -52,9 +52,16 @@ fn the_pages_types_are_up_to_date() {
         types.calls,
         types.declarations.into_values().collect::<String>()
     );
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../app/src/api/types.ts");
     if std::env::var_os("UPDATE").is_some() {
-        std::fs::write(path, &text).unwrap();
+        return std::fs::write(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/../../app/src/api/types.ts"),
+            text,
+        )
+        .unwrap();
     }
-    assert!(std::fs::read_to_string(path).unwrap() == text, "{}", text.lines().next().unwrap());
+    assert!(
+        include_str!("../../../../app/src/api/types.ts") == text,
+        "{}",
+        text.lines().next().unwrap()
+    );
 }

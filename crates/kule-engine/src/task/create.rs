@@ -153,11 +153,12 @@ impl Engine {
         from.fork(&state, base, name)
     }
 
-    /// Makes a task that is as `source` would be with none of its changes.
+    /// Makes a hidden task that is as `source` would be with none of its changes. It has one at a time.
     pub(crate) fn fork_of_base(&self, source: &Task) -> Result<Task> {
+        self.discard_fork_of_base(source)?;
         let from = self.hold(source)?;
         let base = from.base_id()?;
-        from.fork(&self.store.base(base)?.overrides, base, None)
+        from.fork(&self.store.base(base)?.overrides, base, Some(&source.name_of_base()))
     }
 
     fn add_task(

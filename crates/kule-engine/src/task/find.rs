@@ -69,7 +69,8 @@ impl Engine {
 
     /// The tasks of the nearest enclosing workspace that has any, oldest first.
     pub fn tasks_here(&self, place: &Place) -> Result<Vec<Task>> {
-        let mut lists = place.enclosing().map(|folder| self.store.tasks_in(folder));
+        let mut lists =
+            place.enclosing().map(|folder| self.store.tasks_in(folder).map(super::visible));
         lists.find(|tasks| !tasks.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
     }
 

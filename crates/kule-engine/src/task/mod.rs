@@ -54,7 +54,7 @@ pub struct Pending {
 impl Engine {
     /// Oldest first.
     pub fn tasks(&self) -> Result<Vec<Task>> {
-        self.store.tasks()
+        Ok(visible(self.store.tasks()?))
     }
 
     /// By its whole id.
@@ -121,6 +121,19 @@ impl Engine {
             None => Ok(()),
         }
     }
+}
+
+impl Task {
+    /// No user can choose a name that starts with `-`.
+    fn name_of_base(&self) -> String {
+        format!("-base of {}", self.id)
+    }
+}
+
+/// Leaves out the forks in which checks are tried.
+fn visible(mut tasks: Vec<Task>) -> Vec<Task> {
+    tasks.retain(|task| !task.name.as_ref().is_some_and(|name| name.starts_with('-')));
+    tasks
 }
 
 impl Pending {

@@ -1,9 +1,11 @@
 //! Finding out whether a check fails without a task's changes too.
 
+use std::time::Duration;
+
 use super::{CheckState, Errand};
 use crate::gc::Sweep;
 use crate::settings::Check;
-use crate::{Engine, Result, Task, TreePath};
+use crate::{Engine, Openings, Outcome, Result, Task, TreePath};
 
 impl Engine {
     /// Tries it in a throwaway fork. The folder may lack packages that the task `installed`, so a second try has those.
@@ -14,7 +16,14 @@ impl Engine {
         installed: &[TreePath],
         errand: Errand<'_>,
     ) -> Result<bool> {
-        let base = self.fork_of_base(task)?;
+        // Nobody can see the fork to answer for it, so it gets what the user has opened to the task.
+        let opened = self.connections(task)?.into_iter().filter(|tally| {
+            tally.sum.outcome == Outcome::Passed && tally.sum.rule == kule_policy::REMEMBERED
+        });
+        let hosts =
+            opened.map(|tally| tally.sum.target()).chain(errand.openings.hosts.clone()).collect();
+        let openings = &Openings { hosts, patience: Duration::ZERO, ..errand.openings.clone() };
+        let (base, errand) = (self.fork_of_base(task)?, Errand { openings, ..errand });
         let passes =
             || Result::Ok(self.run_check(&base, check, errand)?.state == CheckState::Passed);
         let tried = (|| {

@@ -11,7 +11,7 @@ use std::sync::{Arc, mpsc};
 use kule_conversation::{
     Conversation, Mailbox, Numbered, Preference, Prompt, Setup, Wish, answer_question,
 };
-use kule_engine::{Errand, Error, Openings, Ran, Result, Task, escape};
+use kule_engine::{Errand, Error, Openings, Ran, Result, Task};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::board::{Board, Subject};
@@ -103,9 +103,6 @@ pub fn on_terminal(context: &mut Context, mut setup: Setup) -> Result<Ending> {
         }
     };
     board.let_go();
-    for text in chat.mailbox.withdraw(|_| true) {
-        console::tell(format!("{DIM}Not sent: {}{DIM:#}", escape(text)));
-    }
     chat.mailbox.quit();
     let ran = conversation.finish();
     drop(catching);

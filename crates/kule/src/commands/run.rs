@@ -2,7 +2,9 @@ use std::io::Read;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 
-use kule_conversation::{Conversation, Event, Numbered, Outcome, Prompt, Setup, StopReason, Wish};
+use kule_conversation::{
+    Conversation, Event, Numbered, Outcome, Prompt, Setup, StopReason, Update, Wish,
+};
 use kule_engine::{Choice, Errand, Error, ErrorKind, Openings, Ran, Result, Review, Task, Which};
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -42,17 +44,7 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         ));
     }
     if let Some(id) = detach::own_task() {
-        let typed = TaskArg { task: Some(id) };
-        args.talk.options.name = None;
-        return detach::serve(context, &context.task(&typed)?, |context| {
-            let (prompt, (setup, _)) = (read_prompt("-")?, args.talk.set_up(&typed, context)?);
-            let Turn { task, outcome, .. } = turn(context, setup, prompt, args.commit)?;
-            // Nobody sees a report, so nothing counts as shown.
-            let (review, outcome) = (context.engine.review(&task)?, outcome?);
-            conclude(context, &review, &outcome, args.commit).map(|(code, committed)| {
-                (code, committed.map(|(text, _)| text).unwrap_or_default())
-            })
-        });
+        return run_detached(args, TaskArg { task: Some(id) }, context);
     }
     let prompt = read_prompt(&args.words.pop().unwrap_or_default())?;
     let (setup, is_new) = args.talk.set_up(&TaskArg { task: args.words.pop() }, context)?;
@@ -79,6 +71,19 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     committed.map(|(text, json)| context.report(|| json, || text)).transpose().map(|_| code)
 }
 
+/// Nobody sees a report, so nothing counts as shown.
+fn run_detached(mut args: Args, typed: TaskArg, context: &mut Context) -> Result<u8> {
+    args.talk.options.name = None;
+    detach::serve(context, &context.task(&typed)?, |context| {
+        let (prompt, (setup, _)) = (read_prompt("-")?, args.talk.set_up(&typed, context)?);
+        let Turn { task, outcome, .. } = turn(context, setup, prompt, args.commit)?;
+        let outcome = outcome?;
+        let (code, committed) =
+            conclude(context, &context.engine.review(&task)?, &outcome, args.commit)?;
+        Ok((code, committed.map(|(text, _)| text).unwrap_or_default()))
+    })
+}
+
 struct Turn {
     task: Task,
     ran: Ran,
@@ -102,7 +107,13 @@ fn turn(context: &Context, mut setup: Setup, prompt: Prompt, commits: bool) -> R
             let _ = started.try_send(());
         }
         shown.lock().print(numbered, json);
-        asks.then(|| permits.hear(&numbered.event));
+        match &numbered.event {
+            event if asks => permits.hear(event),
+            Event::Agent(Update::PermissionAsked(_)) if !json => console::tell(
+                "kule: the agent asks for a permission; answer it in the app, or with `kule attach`",
+            ),
+            _ => {}
+        }
     };
     // Whoever follows it sees it busy from the start.
     let outcome = mailbox.request(Wish::Prompt(prompt));

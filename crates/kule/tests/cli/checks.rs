@@ -281,3 +281,20 @@ fn a_timeout_ends_the_checks_too() {
     assert!(!ran.stdout.contains("checking two"));
     ran.failed(2, "it ran for over 3s");
 }
+
+#[test]
+fn the_base_is_tried_unseen_with_the_hosts_that_the_task_was_allowed() {
+    let world = crate::servers::with_docs("echo good > a.txt; mkdir .kule; cat > .kule/project.toml <<'END'
+[checks]
+test = 'curl -sf https://docs.example.test/ && grep good a.txt && until [ -e ~/go/now ]; do sleep 0.02; done'
+END
+mkdir ~/go; kule tools add ~/go");
+    world.inside("echo bad > a.txt");
+    let mut terminal = kule_testkit::Terminal::open(&world, "kule verify; echo code $?");
+    terminal.expect("Allow it?");
+    terminal.press("o\r");
+    kule_testkit::until("the base is tried", || world.internet.requests().len() == 2);
+    assert!(world.json("list")[1].is_null());
+    world.sh("touch ~/go/now");
+    terminal.expect("code 5");
+}

@@ -1,5 +1,8 @@
 //! Who may reach the daemon, and how it lives and ends.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+
 use kule_testkit::{Act, World, script, until};
 use serde_json::{Value, json};
 
@@ -20,6 +23,24 @@ fn state(world: &World, daemon: &Daemon) -> Value {
 }
 
 const SOCKET: &str = "-H 'Connection: upgrade' -H 'Upgrade: websocket' -H 'Sec-WebSocket-Version: 13' -H 'Sec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA=='";
+
+/// Quick, since it starts no process.
+fn open_window(world: &World) -> TcpStream {
+    let address: Value =
+        serde_json::from_slice(&std::fs::read(world.kule_home().join("daemon.json")).unwrap())
+            .unwrap();
+    let (host, token) =
+        (format!("127.0.0.1:{}", address["port"]), address["token"].as_str().unwrap());
+    let headers = SOCKET.replace("-H '", "").replace("' ", "\r\n").replace('\'', "\r\n");
+    let mut window = TcpStream::connect(&host).unwrap();
+    write!(
+        window,
+        "GET /api/watch HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\n{headers}\r\n"
+    )
+    .unwrap();
+    assert!(BufReader::new(&window).lines().next().unwrap().unwrap().contains(" 101 "));
+    window
+}
 
 #[test]
 fn only_its_own_page_with_the_token_is_served() {
@@ -101,12 +122,14 @@ fn a_run_outlasts_idleness_and_a_crash_leaves_it_interrupted_with_its_work() {
     let world = scripted("", []);
     let mut process = Live::start(&world, "exec kule daemon --idle-secs 3 2>&1");
     process.until("listens");
+    let window = open_window(&world);
     let daemon = Daemon::start(&world);
     let task = call(&world, &daemon, "tasks/new", json!({"folder": world.folder}))["id"].take();
     let sleep = long_sleep(&world);
     let text = script([Act::run("touch b.txt"), Act::run(&format!("sleep {sleep}"))]);
     call(&world, &daemon, "conversation/send", json!({"task": task, "text": text}));
     until("the agent works", || processes_with(&sleep) == 1);
+    drop(window);
     std::thread::sleep(std::time::Duration::from_secs(4));
     assert_eq!(state(&world, &daemon), "working");
     world.run("kule run -c hello").failed(2, "kule attach");

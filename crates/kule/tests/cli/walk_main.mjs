@@ -66,6 +66,15 @@ await walk(async (open) => {
   await page.keyboard.press("Escape");
   await sees("The turn was cancelled.");
   await field("Mode").selectOption("default");
+  await app.send([{ say: "Waiting again." }, "hang"]);
+  await sees(/^Waiting again/);
+  await app.send("Never sent.");
+  await button("Take back").waitFor();
+  await button("End runs").click();
+  await sees("Not sent: Never sent.");
+  await button("Model and mode…").click();
+  await page.getByText("could not resume").waitFor();
+  assert.equal(await field("Mode").inputValue(), "default");
 
   await page.keyboard.press("Alt+2");
   await sees("A build tool, test runner or shell runs it");

@@ -24,6 +24,20 @@ await walk(async (open) => {
     [true, ["model.example.test"], [".mine"]],
   );
 
+  sh(
+    `printf '#!/bin/sh\\necho Type the code:; read code; echo $code > ~/.codex/auth.json' > ../bin/codex; chmod +x ../bin/codex`,
+  );
+  const codex = page.getByRole("region", { name: "codex" });
+  await codex.getByRole("button", { name: "Sign in" }).click();
+  await sees("Go on?");
+  await page.keyboard.press("Enter");
+  await sees("Type the code:");
+  await page.keyboard.type("1234\n");
+  await sees("codex is signed in");
+  await app.picture("sign-in");
+  await button("Done").click();
+  await codex.getByText("Ready").waitFor();
+
   await link("Policy").click();
   await field("What to allow").fill("docs.example.test");
   await page.keyboard.press("Enter");

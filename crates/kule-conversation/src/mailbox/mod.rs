@@ -1,20 +1,25 @@
 //! How front ends reach a conversation, from any thread.
 
+mod followers;
+
 use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
-use kule_agent::{Permission, Preference, Remote, Setting, StopReason, Update};
+use kule_agent::{Permission, Preference, Remote, Setting, StopReason};
 use kule_engine::{Error, Result};
 use parking_lot::{Condvar, Mutex};
 
-use serde::{Deserialize, Serialize};
-use ts_rs::TS;
-
-use crate::{Event, Prompt};
+pub use self::followers::Live;
+use crate::Prompt;
 
 #[derive(Clone, Default)]
-pub struct Mailbox(Arc<(Mutex<State>, Condvar)>);
+pub struct Mailbox(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    state: Mutex<State>,
+    changes: Condvar,
+}
 
 /// Wishes are served one at a time, in order. Each starts the agent if that is not running.
 pub enum Wish {
@@ -28,15 +33,6 @@ pub struct Outcome {
     /// The turn changed the copy, and checks fail because of that.
     pub is_red: bool,
     pub settings: Vec<Setting>,
-}
-
-/// What a conversation is doing now, which its stored events do not say.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, TS)]
-pub struct Live {
-    pub is_busy: bool,
-    /// The start of each prompt that waits.
-    pub queued: Vec<String>,
-    pub permissions: Vec<Permission>,
 }
 
 pub(crate) struct Letter {
@@ -53,6 +49,7 @@ struct State {
     is_cancelled: bool,
     cancels: u64,
     is_closed: bool,
+    is_quit: bool,
     has_ended: bool,
     /// The requests that wait for an answer.
     permissions: Vec<Permission>,
@@ -63,12 +60,11 @@ struct State {
 }
 
 const MAX_QUEUED: usize = 100;
-const MAX_SHOWN: usize = 300;
 
 impl Mailbox {
     /// `done` is called once, after the last event of the wish.
     pub fn send(&self, wish: Wish, done: impl FnOnce(Result<Outcome>) + Send + 'static) {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         match state.room() {
             Ok(()) => self.queue(&mut state, Letter { wish, done: Box::new(done) }),
             Err(refusal) => {
@@ -80,7 +76,7 @@ impl Mailbox {
 
     /// For a sender that learns the outcome from the events. Fails only if the wish is not queued.
     pub fn try_send(&self, wish: Wish) -> Result<()> {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         state.room().map(|()| self.queue(&mut state, Letter { wish, done: Box::new(drop) }))
     }
 
@@ -100,7 +96,7 @@ impl Mailbox {
 
     /// Cancels the turn, with its checks and follow-ups. The queue goes on.
     pub fn cancel(&self) {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         if state.is_busy || !state.queue.is_empty() {
             (state.is_cancelled, state.cancels) = (true, state.cancels + 1);
             state.remote.iter().for_each(Remote::cancel);
@@ -109,7 +105,7 @@ impl Mailbox {
 
     /// Takes back the queued prompts that `is_meant` picks by their place in the queue, and returns their texts.
     pub fn withdraw(&self, is_meant: impl Fn(usize) -> bool) -> Vec<String> {
-        let (mut state, mut places) = (self.0.0.lock(), 0..);
+        let (mut state, mut places) = (self.0.state.lock(), 0..);
         let is_taken =
             |letter: &Letter| letter.prompt().is_some() && places.next().is_some_and(&is_meant);
         let (taken, kept): (VecDeque<_>, _) = state.queue.drain(..).partition(is_taken);
@@ -118,11 +114,7 @@ impl Mailbox {
         drop(state);
         let give_up = |letter: Letter| {
             let text = letter.prompt().map(Into::into);
-            (letter.done)(Ok(Outcome {
-                reason: StopReason::Cancelled,
-                is_red: false,
-                settings: Vec::new(),
-            }));
+            (letter.done)(Ok(Outcome::of(StopReason::Cancelled)));
             text
         };
         taken.into_iter().filter_map(give_up).collect()
@@ -130,42 +122,42 @@ impl Mailbox {
 
     /// Answers a request for permission with the id of one of its options. Anything else cancels the request.
     pub fn answer(&self, request: u64, option: Option<String>) {
-        self.0.0.lock().remote.as_ref().inspect(|remote| remote.answer(request, option));
+        self.0.state.lock().remote.as_ref().inspect(|remote| remote.answer(request, option));
     }
 
     /// How many prompts wait.
     pub fn queued(&self) -> usize {
-        self.0.0.lock().queue.iter().filter_map(Letter::prompt).count()
+        self.0.state.lock().queue.iter().filter_map(Letter::prompt).count()
     }
 
     pub fn is_busy(&self) -> bool {
-        let state = self.0.0.lock();
+        let state = self.0.state.lock();
         state.is_busy || !state.queue.is_empty()
     }
 
     /// The conversation ends when the queue is empty.
     pub fn close(&self) {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         state.is_closed = true;
         self.wake(&mut state);
     }
 
     /// Says whether it is closed now.
     pub fn close_if_idle(&self) -> bool {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         state.is_closed |= !state.is_busy && state.queue.is_empty();
         self.wake(&mut state);
         state.is_closed && !state.is_busy
     }
 
     pub fn is_closed(&self) -> bool {
-        self.0.0.lock().is_closed
+        self.0.state.lock().is_closed
     }
 
-    /// Ends the conversation now.
+    /// Ends the conversation now. What is queued is not sent.
     pub fn quit(&self) {
+        self.0.state.lock().is_quit = true;
         self.close();
-        self.withdraw(|_| true);
         self.cancel();
     }
 
@@ -181,58 +173,11 @@ impl Mailbox {
 
     fn changed(&self, state: &mut State) {
         state.version += 1;
-        self.0.1.notify_all();
-    }
-
-    pub(crate) fn touch(&self) {
-        self.changed(&mut self.0.0.lock());
-    }
-
-    pub(crate) fn hear(&self, event: &Event) {
-        match event {
-            Event::Agent(Update::PermissionAsked(permission)) => {
-                self.0.0.lock().permissions.push(permission.clone())
-            }
-            event if let Some(request) = event.settles() => {
-                self.0.0.lock().permissions.retain(|open| open.request != request)
-            }
-            _ => {}
-        }
-    }
-
-    /// Waits until there is more than was `seen`, or time is up. `None` once the conversation has ended.
-    pub(crate) fn await_change(&self, seen: &mut Option<u64>, patience: Duration) -> Option<Live> {
-        let mut state = self.0.0.lock();
-        self.0.1.wait_while_for(&mut state, |state| Some(state.version) == *seen, patience);
-        *seen = Some(state.version);
-        let queued = state
-            .queue
-            .iter()
-            .filter_map(|letter| Some(letter.prompt()?.chars().take(MAX_SHOWN).collect()));
-        let is_busy = state.is_busy || !state.queue.is_empty();
-        (!state.has_ended).then(|| Live {
-            is_busy,
-            queued: queued.collect(),
-            permissions: state.permissions.clone(),
-        })
-    }
-
-    pub(crate) fn end(&self) {
-        let mut state = self.0.0.lock();
-        state.has_ended = true;
-        self.changed(&mut state);
-    }
-
-    pub(crate) fn count_answerer(&self) -> Arc<()> {
-        self.0.0.lock().answerers.clone()
-    }
-
-    pub(crate) fn has_answerer(&self) -> bool {
-        Arc::strong_count(&self.0.0.lock().answerers) > 1
+        self.0.changes.notify_all();
     }
 
     pub(crate) fn take(&self) -> Option<Letter> {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         let letter = state.queue.pop_front();
         state.is_busy = letter.is_some();
         letter
@@ -240,7 +185,7 @@ impl Mailbox {
 
     /// Ends the serving of a wish.
     pub(crate) fn served(&self, wish: &Wish) {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         state.is_busy = false;
         self.changed(&mut state);
         // A cancel during the start was meant for the prompt that waits for it.
@@ -251,28 +196,38 @@ impl Mailbox {
     }
 
     pub(crate) fn wait(&self) {
-        self.0
-            .1
-            .wait_while(&mut self.0.0.lock(), |state| state.queue.is_empty() && !state.is_closed);
+        self.0.changes.wait_while(&mut self.0.state.lock(), |state| {
+            state.queue.is_empty() && !state.is_closed
+        });
     }
 
     pub(crate) fn connect(&self, remote: Option<Remote>) {
-        let mut state = self.0.0.lock();
+        let mut state = self.0.state.lock();
         remote.iter().filter(|_| state.is_cancelled).for_each(Remote::cancel);
         state.remote = remote;
     }
 
+    pub(crate) fn is_quit(&self) -> bool {
+        self.0.state.lock().is_quit
+    }
+
     pub(crate) fn is_over(&self) -> bool {
-        let state = self.0.0.lock();
+        let state = self.0.state.lock();
         state.is_closed && state.queue.is_empty()
     }
 
     pub(crate) fn is_cancelled(&self) -> bool {
-        self.0.0.lock().is_cancelled
+        self.0.state.lock().is_cancelled
     }
 
     pub(crate) fn cancels(&self) -> u64 {
-        self.0.0.lock().cancels
+        self.0.state.lock().cancels
+    }
+}
+
+impl Outcome {
+    pub(crate) fn of(reason: StopReason) -> Self {
+        Self { reason, is_red: false, settings: Vec::new() }
     }
 }
 
