@@ -52,6 +52,9 @@ pub struct Terminal {
     /// Hosts that it asks for news when it starts, whatever its settings say.
     #[serde(default)]
     pub news: Vec<String>,
+    /// How it is told of MCP servers: by an option that takes JSON, or under a key of its settings.
+    pub servers_option: Option<String>,
+    pub servers_key: Option<String>,
     pub install: Option<String>,
 }
 

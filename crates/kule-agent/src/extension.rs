@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::file::parse;
 use crate::profile::{KEYS, flaw_of_command, is_variable};
@@ -28,6 +29,19 @@ pub struct Server {
     pub command: Vec<String>,
     #[serde(default)]
     pub env: BTreeMap<String, String>,
+}
+
+impl Server {
+    /// By name, as agents' own settings list them.
+    pub fn table(servers: &[Self]) -> serde_json::Map<String, Value> {
+        let entry = |Self { name, command, env }: &Self| {
+            (
+                name.clone(),
+                json!({"command": command.first(), "args": command.get(1..), "env": env}),
+            )
+        };
+        servers.iter().map(entry).collect()
+    }
 }
 
 impl Manifest {

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::Server;
+
 /// `{workspace}` is filled in. A value of `{method}` becomes the way to sign in, or is left out.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,6 +39,8 @@ pub struct Circumstances<'a> {
     /// A way to sign in that would not work, if the user's settings name it.
     pub unusable: Option<&'a str>,
     pub by_key: bool,
+    /// MCP servers to add, and the key that they go under.
+    pub servers: Option<(&'a str, &'a [Server])>,
 }
 
 impl Settings {
@@ -60,6 +64,11 @@ impl Settings {
         merge(&mut all, &self.usual, false, given);
         if given.by_key {
             merge(&mut all, &self.with_key, false, given);
+        }
+        if let Some((key, servers)) = given.servers
+            && let Value::Object(own) = all.entry(key).or_insert_with(|| Map::new().into())
+        {
+            own.extend(Server::table(servers));
         }
         if is_toml {
             toml::to_string(&all).ok().map(Into::into)

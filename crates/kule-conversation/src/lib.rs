@@ -27,5 +27,5 @@ pub use pairing::{Pairing, pair};
 pub use prompt::Prompt;
 pub use questions::{answer_question, as_permission};
 pub use sign_in::sign_in;
-pub use tools::serve_if_tools;
+pub use tools::{Desk, serve_if_tools};
 pub use trial::{Trial, try_agent};

@@ -184,7 +184,9 @@ impl Talk {
         if was_set_up.map(|()| mailbox.is_cancelled())? {
             return Ok(());
         }
-        let desk = (!setup.is_bare).then(|| Desk::open(engine, setup, &mut agent)).transpose()?;
+        let desk = (!setup.is_bare)
+            .then(|| Desk::open(engine, task, &setup.openings, mailbox.clone(), &mut agent))
+            .transpose()?;
         let openings = Openings { no_setup: true, ..setup.openings.clone() };
         let (process, client) =
             Process::start(engine, task, &agent, setup.cwd.clone(), openings, setup.open_files)?;

@@ -71,7 +71,8 @@ pub use crate::restore::Restored;
 pub use crate::review::{Choice, Chosen, Effect, GitEffect, Pick, Review, Subject};
 pub use crate::rules::{Allowance, Remembered, Scope};
 pub use crate::run::{
-    InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tail, Tally,
+    Hatch, InForce, KeptAway, Launch, MAX_PATIENCE, News, Openings, Ran, Remedy, Running, Tail,
+    Tally,
 };
 pub use crate::scratch::Scratch;
 pub use crate::secrets::{MAX_SECRET, SecretInfo};

@@ -12,18 +12,19 @@ use std::thread;
 use std::time::Duration;
 
 use kule_engine::{
-    Agent, CheckKind, Content, Engine, Errand, Error, Openings, Result, Task, Which,
+    Agent, CheckKind, Content, Engine, Errand, Error, Hatch, Openings, Result, Task, Which,
 };
 use kule_mcp::hatch::{self, Reply, Request};
 use parking_lot::{Mutex, RwLock};
 
+use crate::Mailbox;
 use crate::listener::Listening;
-use crate::{Mailbox, Setup};
 
 /// Answers the hatch of one run of an agent. Dropping it ends the checks that the agent started.
-pub(crate) struct Desk {
+pub struct Desk {
     clerk: Arc<Clerk>,
     _listening: Listening,
+    _hatch: Hatch,
 }
 
 struct Clerk {
@@ -52,13 +53,20 @@ pub fn serve_if_tools() -> Option<io::Result<()>> {
 }
 
 impl Desk {
-    pub fn open(engine: &Engine, setup: &Setup, agent: &mut Agent) -> Result<Self> {
-        let listener = engine.open_hatch(&setup.task, agent, kule_mcp::SERVE)?;
+    /// Gives `agent` the server. A cancel through `mailbox` ends the checks that it has started.
+    pub fn open(
+        engine: &Engine,
+        task: &Task,
+        openings: &Openings,
+        mailbox: Mailbox,
+        agent: &mut Agent,
+    ) -> Result<Self> {
+        let (listener, _hatch) = engine.open_hatch(task, agent, kule_mcp::SERVE)?;
         let clerk = Arc::new(Clerk {
             open_engine: Box::new(engine.opener()),
-            task: setup.task.clone(),
-            openings: setup.openings.clone(),
-            mailbox: setup.mailbox.clone(),
+            task: task.clone(),
+            openings: openings.clone(),
+            mailbox,
             is_accounted_for: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             at_work: RwLock::new(()),
@@ -67,12 +75,13 @@ impl Desk {
         let own = clerk.clone();
         Ok(Self {
             clerk,
+            _hatch,
             _listening: Listening::start(listener, move |stream| drop(own.clone().serve(&stream)))?,
         })
     }
 
     /// True once, if the agent has not started the server by now.
-    pub fn is_newly_missed(&mut self) -> bool {
+    pub(crate) fn is_newly_missed(&mut self) -> bool {
         !self.clerk.is_accounted_for.swap(true, SeqCst)
     }
 }

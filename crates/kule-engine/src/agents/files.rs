@@ -46,6 +46,9 @@ impl Agent {
             method: self.method.as_deref(),
             unusable: self.profile.login_method.as_deref().filter(|_| self.is_signed_out),
             by_key: self.is_by_key,
+            servers: self
+                .terminal
+                .and_then(|terminal| Some((terminal.servers_key.as_deref()?, &self.servers[..]))),
         };
         if let Some(Some(text)) = kit.stand_ins.get_mut(&at)
             && let Some(changed) = settings.applied_to(text, given)

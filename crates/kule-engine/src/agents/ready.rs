@@ -21,6 +21,8 @@ pub struct Agent {
     pub method: Option<String>,
     /// In its own interface it tells of no tool calls, so whoever runs it saves the steps.
     pub terminal: Option<&'static Terminal>,
+    /// How many words of `argv` come before the user's own.
+    pub(crate) own_words: usize,
     /// The user has neither a login nor a key for it.
     pub is_signed_out: bool,
     /// It has no login, and the key that its vendor's settings name.
@@ -58,7 +60,7 @@ impl Engine {
             return Err(known.refusal());
         }
         self.settle()?;
-        let with_servers = matches!(face, Face::Acp);
+        let with_servers = matches!(face, Face::Acp | Face::Terminal(_));
         // Reading an extension hashes all of its files.
         let extensions = if with_servers || matches!(known.origin, Origin::Extension(_)) {
             self.extensions()?
@@ -113,6 +115,7 @@ impl Engine {
             is_signed_out: !has_login && !has_key,
             is_by_key: !has_login && vendors_key.is_some_and(is_set),
             terminal: None,
+            own_words: 0,
             needs: Vec::new(),
             mounts: Vec::new(),
             state_of: None,
@@ -142,8 +145,9 @@ impl Engine {
                     vendor.and_then(|vendor| vendor.terminal.as_ref()).ok_or_else(none)?;
                 agent.profile.env.extend(terminal.env.clone());
                 agent.terminal = Some(terminal);
-                [self.vendors_program(&mut agent, &terminal.command, workspace)?, arguments]
-                    .concat()
+                let own = self.vendors_program(&mut agent, &terminal.command, workspace)?;
+                agent.own_words = own.len();
+                [own, arguments].concat()
             }
         };
         Ok(agent)

@@ -13,6 +13,9 @@ pub(crate) const PROGRAM: &str = "/run/kule/kule";
 const FOLDER: &str = "/run/kule/hatch";
 const SOCKET: &str = "socket";
 
+/// The socket's folder, which goes with this.
+pub struct Hatch(AbsPath);
+
 pub(crate) fn own_program() -> Result<Mount> {
     let replaced =
         |_| crate::Error::new("Kule's own program was replaced while it ran", "start Kule again");
@@ -21,19 +24,28 @@ pub(crate) fn own_program() -> Result<Mount> {
 
 impl Engine {
     /// Gives an agent an MCP server: Kule's own program, started with `word` and the path of the socket.
-    ///
-    /// Only the owner of the task's transcript may call this.
-    pub fn open_hatch(&self, task: &Task, agent: &mut Agent, word: &str) -> Result<UnixListener> {
-        let folder = self.home.task(&task.id).join("hatch");
-        // An earlier run could write in it.
-        if folder.exists() {
-            self.home.discard(&folder)?;
-        }
-        let source = own_folder(folder.clone())?;
-        let listener = at_socket(&folder, SOCKET, UnixListener::bind)?;
+    pub fn open_hatch(
+        &self,
+        task: &Task,
+        agent: &mut Agent,
+        word: &str,
+    ) -> Result<(UnixListener, Hatch)> {
+        let folder = self.home.task(&task.id).join("hatches").join(kule_tree::random_hex(4)?);
+        let (source, hatch) = (own_folder(folder.clone())?, Hatch(folder));
+        let listener = at_socket(&hatch.0, SOCKET, UnixListener::bind)?;
         agent.mounts.extend([own_program()?, Mount::new(FOLDER, source)]);
         let command = vec![PROGRAM.into(), word.into(), format!("{FOLDER}/{SOCKET}")];
         agent.servers.insert(0, Server { name: "kule".into(), command, env: Default::default() });
-        Ok(listener)
+        if let Some(option) = agent.terminal.and_then(|terminal| terminal.servers_option.as_ref()) {
+            let json = serde_json::json!({"mcpServers": Server::table(&agent.servers)});
+            agent.argv.insert(agent.own_words, format!("{option}={json}").into());
+        }
+        Ok((listener, hatch))
+    }
+}
+
+impl Drop for Hatch {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
     }
 }

@@ -24,6 +24,7 @@ use parking_lot::Mutex;
 pub use self::connections::Tally;
 use self::explain::Explainer;
 pub use self::explain::{KeptAway, Remedy};
+pub use self::hatch::Hatch;
 pub(crate) use self::hatch::{PROGRAM, own_program};
 pub(crate) use self::limits::cgroup_for;
 pub use self::limits::{InForce, USUAL_PROCESSES};

@@ -1,5 +1,6 @@
 use std::ffi::OsString;
 
+use kule_conversation::Desk;
 use kule_engine::{Agent, Error, Exit, Face, Launch, Openings, Ran, Result, Task};
 
 use super::launch::{self, Options, Written};
@@ -116,15 +117,19 @@ pub fn run_in(
 pub fn execute(
     context: &Context,
     task: &Task,
-    command: Vec<OsString>,
-    agent: Option<Agent>,
+    mut command: Vec<OsString>,
+    mut agent: Option<Agent>,
     openings: Openings,
 ) -> Result<Ended> {
     let (pipes, stdio, streams) = Pipes::open()?;
     let (notices, stage) = asker::start(context, &task.id)?;
     let openings = Openings { notices: Some(notices), ..openings };
     let cwd = context.place.within(&task.workspace).to_owned();
-    let takes_steps = agent.as_ref().is_some_and(|agent| agent.terminal.is_some());
+    let mut desk = None;
+    if let Some(agent) = agent.as_mut().filter(|agent| agent.terminal.is_some()) {
+        desk = Some(Desk::open(&context.engine, task, &openings, Default::default(), agent)?);
+        command.clone_from(&agent.argv);
+    }
     let launch = Launch {
         argv: command,
         cwd,
@@ -136,10 +141,12 @@ pub fn execute(
     };
     let label = launch.label();
     let running = busy(launch::STARTING, || context.engine.start(task, launch))?;
-    let stepper =
-        takes_steps.then(|| stepper::start(&context.engine, task, &label, &stage)).transpose()?;
+    let stepper = desk
+        .is_some()
+        .then(|| stepper::start(&context.engine, task, &label, &stage))
+        .transpose()?;
     let exit = relay::attend(&running, &stage);
-    drop(stepper);
+    drop((stepper, desk));
     let ran = context.engine.finish(task, running, exit.as_ref().ok().copied());
     let terminal = stage.terminal.get();
     if ran.exceeded.is_some() {

@@ -151,6 +151,7 @@ fn has_its_own_interface(vendor: &Vendor) {
         tmux.run("send-keys Enter");
         tmux.shows(vendor.ready);
         enter("add the notes", "Both are there.");
+        assert!(has_sent(&world, "PASSED test"));
         let good = has_step("LOUD.md");
         enter("now spoil it", "That is spoiled.");
         has_step("a.txt");
@@ -202,7 +203,7 @@ fn kule_gemini_under_tmux() {
 #[test]
 fn arguments_reach_the_agent_and_its_code_comes_back() {
     let world = world(
-        "printf '#!/bin/sh\\necho \"$@\"; touch made.txt; exit 7' > ../bin/claude; chmod +x ../bin/claude",
+        "printf '#!/bin/sh\\necho \"$@\" | sed \"s/--mcp-config=[^ ]* *//; s/ $//\"; touch made.txt; exit 7' > ../bin/claude; chmod +x ../bin/claude",
     );
     let ran = world.run("kule claude --name t --model opus -c 'a b'");
     assert_eq!(
