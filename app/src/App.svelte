@@ -50,7 +50,7 @@
 <style>
   .app {
     display: grid;
-    grid-template: 100vh / clamp(190px, 20vw, 270px) 1fr;
+    grid-template: 100vh / clamp(216px, 20vw, 270px) 1fr;
   }
   main {
     display: flex;

@@ -68,7 +68,7 @@
     onenter={send}
     disabled={isElsewhere}
     placeholder={isElsewhere
-      ? "A terminal or an editor holds this conversation. You can watch, answer and stop it here."
+      ? "This conversation began outside the app. While it lasts, you can watch, answer and stop it here."
       : `Message ${agent}. @ mentions a file, and / lists its commands.`}
   />
   <div class="row">

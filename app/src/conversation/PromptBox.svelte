@@ -115,6 +115,7 @@
     outline: 0;
     background: none;
     resize: none;
+    opacity: 1;
     field-sizing: content;
   }
   .menu {

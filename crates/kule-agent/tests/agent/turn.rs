@@ -152,7 +152,7 @@ fn permissions_are_cancelled_and_reported() {
         }
     });
     let options = json!([{"id": "y", "name": "Yes", "kind": "allow_once"}]);
-    let stored = json!({"type": "permission_cancelled", "request": 1, "id": "1", "title": "Push", "options": options});
+    let stored = json!({"type": "permission_cancelled", "request": 1, "id": "1", "title": "Push", "detail": null, "options": options});
     assert_eq!(json!(updates[0]), stored);
     assert!(matches!(updates[1], Update::PermissionCancelled { .. }));
 }
