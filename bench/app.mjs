@@ -125,12 +125,15 @@ try {
           [],
         ];
         const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
-        line.onopen = () =>
-          fetch("/api/conversation/send", {
+        const call = (name, given) =>
+          fetch(`/api/conversation/${name}`, {
             method: "POST",
             headers,
-            body: JSON.stringify({ task, text: "paced" }),
+            body: JSON.stringify({ task, ...given }),
           });
+        // A real agent takes longer to start than the page takes to find it.
+        line.onopen = () =>
+          call("open").then(() => setTimeout(call, 500, "send", { text: "paced" }));
         line.onmessage = ({ data }) => {
           for (const [stamp] of data.matchAll(/(?<=at )\d+/g))
             times.push(performance.timeOrigin + performance.now() - stamp / 1e6);
