@@ -21,12 +21,16 @@
     review: TaskReview;
     area: AreaReview;
     openName: string;
+    left: Set<string>;
     onchange: () => Promise<void>;
     children: Snippet;
   };
-  let { task, review, area, openName = $bindable(), onchange, children }: Props = $props();
+  let { task, review, area, openName = $bindable(), left, onchange, children }: Props = $props();
   // svelte-ignore state_referenced_locally (another digest gets another component)
-  const [picks, seen] = [new Picks(area), { task: task.id, home: area.home, digest: area.digest }];
+  const [picks, seen] = [
+    new Picks(area, left),
+    { task: task.id, home: area.home, digest: area.digest },
+  ];
   const open = $derived(
     Math.max(
       0,

@@ -43,6 +43,7 @@
           : "There was nothing to commit.",
         action,
       });
+      picks.left.clear();
       onclose();
       await refresh();
     } catch (error) {

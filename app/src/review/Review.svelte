@@ -14,6 +14,7 @@
   let shown = $state.raw<TaskReview>();
   let home = $state<string | null>(null);
   let openName = $state("");
+  const left = new Set<string>();
 
   const digests = (review?: TaskReview): string | undefined =>
     review?.areas.map(({ digest }) => digest).join();
@@ -42,7 +43,7 @@
     {const area = $derived(review.areas.find((other) => other.home === home) ?? review.areas[0])}
     {#if area}
       {#key `${area.home} ${area.digest}`}
-        <Area {task} {review} {area} bind:openName onchange={reload}>
+        <Area {task} {review} {area} {left} bind:openName onchange={reload}>
           {#if review.areas.length > 1}
             <select
               aria-label="Where"

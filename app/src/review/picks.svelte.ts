@@ -7,9 +7,14 @@ export class Picks {
   /** Effects that are not taken whole, each with the hunks that are. */
   #parts = new SvelteMap<number, number[]>();
 
-  constructor(readonly area: AreaReview) {
+  /** `left` outlives this review, so that what the user has left out stays so after a refresh. */
+  constructor(
+    readonly area: AreaReview,
+    readonly left: Set<string>,
+  ) {
     area.effects.forEach(
-      ({ verdict }, number) => verdict === "deny" && this.#parts.set(number, []),
+      ({ verdict }, number) =>
+        (verdict === "deny" || left.has(this.#key(number))) && this.#parts.set(number, []),
     );
   }
 
@@ -23,8 +28,7 @@ export class Picks {
   toggle(numbers: number[]): void {
     const isTaken = this.stateOf(numbers) === true;
     for (const number of numbers) {
-      if (isTaken || this.area.effects[number]?.verdict === "deny") this.#parts.set(number, []);
-      else this.#parts.delete(number);
+      this.#take(number, isTaken || this.area.effects[number]?.verdict === "deny" ? [] : "all");
     }
   }
 
@@ -36,8 +40,21 @@ export class Picks {
     const taken = [...Array(hunks).keys()].filter(
       (other) => this.hasHunk(number, other) !== (other === hunk),
     );
-    if (taken.length === hunks) this.#parts.delete(number);
-    else this.#parts.set(number, taken);
+    this.#take(number, taken.length === hunks ? "all" : taken);
+  }
+
+  #take(number: number, hunks: number[] | "all"): void {
+    if (hunks === "all") {
+      this.#parts.delete(number);
+      this.left.delete(this.#key(number));
+    } else {
+      this.#parts.set(number, hunks);
+      this.left.add(this.#key(number));
+    }
+  }
+
+  #key(number: number): string {
+    return `${this.area.home}/${this.area.effects[number]?.name}`;
   }
 
   get list(): Commit["picks"] {

@@ -1,6 +1,7 @@
 //! Putting an agent's requests for permission to the person at the terminal, one at a time.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 
@@ -13,17 +14,18 @@ use crate::show::style::{BOLD, YELLOW, lines_of};
 
 pub struct Permits {
     queue: Sender<Permission>,
-    open: Arc<Mutex<HashSet<u64>>>,
+    /// Whether each request that was heard of still waits.
+    open: Arc<Mutex<HashMap<u64, bool>>>,
 }
 
 impl Permits {
     pub fn start(answer: impl Fn(u64, Option<String>) + Send + 'static) -> Result<Self> {
         let ((queue, requests), open) =
-            (mpsc::channel::<Permission>(), Arc::<Mutex<HashSet<u64>>>::default());
+            (mpsc::channel::<Permission>(), Arc::<Mutex<HashMap<u64, bool>>>::default());
         let permits = Self { queue, open: open.clone() };
         std::thread::Builder::new().spawn(move || {
             for permission in requests {
-                let is_open = || open.lock().contains(&permission.request);
+                let is_open = || open.lock().get(&permission.request) == Some(&true);
                 let _floor = console::FLOOR.lock();
                 if is_open() {
                     answer(permission.request, ask(&permission, is_open));
@@ -36,14 +38,17 @@ impl Permits {
     pub fn hear(&self, event: &Event) {
         match event {
             Event::Agent(Update::PermissionAsked(permission)) => self.put(permission.clone()),
-            event if let Some(request) = event.settles() => _ = self.open.lock().remove(&request),
+            event if let Some(request) = event.settles() => {
+                _ = self.open.lock().insert(request, false)
+            }
             _ => {}
         }
     }
 
-    /// Unless it is open already.
+    /// Unless it has been put, or settled, already.
     pub fn put(&self, permission: Permission) {
-        if self.open.lock().insert(permission.request) {
+        if let Entry::Vacant(new) = self.open.lock().entry(permission.request) {
+            new.insert(true);
             let _ = self.queue.send(permission);
         }
     }

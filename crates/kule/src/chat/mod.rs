@@ -41,8 +41,9 @@ struct Chat<'a> {
 }
 
 const HELP: &str = "\
-Enter sends, and queues while the agent works. Alt+Enter, Ctrl-J or a final \\ adds a line.
-Tab completes a /command or an @file. Esc or Ctrl-C cancels the turn, and Ctrl-D leaves.";
+Enter sends, and queues while the agent works. Tab completes a /command or an
+@file. Alt+Enter, Ctrl-J or a final \\ adds a line. Esc or Ctrl-C cancels the
+turn, and Ctrl-D leaves.";
 
 pub fn on_terminal(context: &mut Context, mut setup: Setup) -> Result<Ending> {
     let (task, agent) = (setup.task.clone(), setup.agent.profile.name.clone());

@@ -22,6 +22,10 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         let task = context.task(&TaskArg { task: Some(typed) })?;
         tasks.extend(Some(task).filter(|task| tasks.iter().all(|other| other.id != task.id)));
     }
+    // An agent that only rests in the app is no reason to keep a task.
+    for task in tasks.iter().filter(|task| context.engine.knock(task).is_some()) {
+        let _ = kule_conversation::claim(&context.engine, task);
+    }
     let removed = busy("removing", || context.engine.remove_tasks(&tasks, args.force))?;
     let entry = |(task, removed): (&Task, &Removed)| {
         let ignored: Vec<String> =

@@ -28,6 +28,11 @@ fn markup_stays_text_and_a_reopened_window_catches_up() {
 }
 
 #[test]
+fn git_and_home_changes_are_reviewed_and_the_timeline_goes_back() {
+    walk(world(""), include_str!("walk_review.mjs"));
+}
+
+#[test]
 fn a_profile_is_tried_and_approved_and_the_other_settings_work() {
     let world = world(
         r#"mkdir -m 700 ~/.kule; printf '[[agent]]\nname = "mine"\ncommand = ["my-agent"]\n' > ~/.kule/agents.toml"#,

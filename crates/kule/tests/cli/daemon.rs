@@ -162,4 +162,9 @@ fn a_terminal_takes_over_a_conversation_that_rests_in_the_app() {
     terminal.expect("code 0");
     assert!(world.sh("kule run -c \"$PROMPT\"").contains("From the terminal."));
     assert_eq!(state(&world, &daemon), "idle");
+    call(&world, &daemon, "conversation/open", json!({"task": task}));
+    until("the agent rests", || {
+        world.json("list")[0]["running"] == true && state(&world, &daemon) == "idle"
+    });
+    world.sh(&format!("kule rm {task}"));
 }
