@@ -125,7 +125,6 @@ impl Follower {
         }
         match self.line.as_mut()?.lines().next() {
             Some(Ok(line)) => self.live = serde_json::from_str(&line).ok(),
-
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => {
                 _ = self.live.get_or_insert_with(Live::suspended)
             }
