@@ -3,11 +3,11 @@
 
   import { call } from "../api/client";
   import type { TaskRow } from "../api/types";
-  import { app } from "../state/app.svelte";
   import { attempt } from "../state/feedback.svelte";
   import Action from "../ui/Action.svelte";
   import Icon from "../ui/Icon.svelte";
   import Choices from "./Choices.svelte";
+  import { sendPrompt } from "./prompt";
   import PromptBox from "./PromptBox.svelte";
   import type { Transcript } from "./transcript.svelte";
 
@@ -30,13 +30,7 @@
     const sent = text;
     if (!sent.trim() || isSending) return;
     [text, isSending] = ["", true];
-    const prompt = {
-      task: task.id,
-      agent,
-      text: sent,
-      follows_up: app.preferences.follows_up ?? true,
-    };
-    if (!(await attempt(() => call("conversation/send", prompt)))) restore(sent);
+    if (!(await attempt(() => sendPrompt(task.id, agent, sent)))) restore(sent);
     isSending = false;
     onsend();
   }

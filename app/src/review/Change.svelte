@@ -2,6 +2,7 @@
 <script lang="ts">
   import { call } from "../api/client";
   import type { EffectRow, HunkLines, Seen, TaskRow } from "../api/types";
+  import { sendPrompt } from "../conversation/prompt";
   import { app } from "../state/app.svelte";
   import { feedback } from "../state/feedback.svelte";
   import { Loaded } from "../state/loaded.svelte";
@@ -42,12 +43,7 @@
   async function comment(line: Line, words: string): Promise<void> {
     const where = line.new ? `line ${line.new}` : `the removed line ${line.old}`;
     const text = `About ${seen.home ? "~/" : ""}${effect.name}, ${where}:\n> ${line.text.trim().slice(0, 300)}\n\n${words}`;
-    await call("conversation/send", {
-      task: task.id,
-      agent: task.agent ?? app.usualAgent,
-      text,
-      follows_up: app.preferences.follows_up ?? true,
-    });
+    await sendPrompt(task.id, task.agent ?? app.usualAgent, text);
     feedback.tell({ text: "The agent has your comment." });
   }
 </script>

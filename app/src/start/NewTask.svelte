@@ -1,5 +1,6 @@
 <script lang="ts">
   import { call } from "../api/client";
+  import { sendPrompt } from "../conversation/prompt";
   import { app } from "../state/app.svelte";
   import { feedback } from "../state/feedback.svelte";
   import { sentence } from "../state/words";
@@ -21,13 +22,7 @@
     // If the agent does not start, the prompt waits in the task.
     sessionStorage.setItem(`draft ${id}`, text);
     try {
-      const prompt = {
-        task: id,
-        agent: app.usualAgent,
-        text,
-        follows_up: app.preferences.follows_up ?? true,
-      };
-      if (text.trim()) await call("conversation/send", prompt);
+      if (text.trim()) await sendPrompt(id, app.usualAgent, text);
       sessionStorage.removeItem(`draft ${id}`);
     } finally {
       await app.show(id);
