@@ -47,9 +47,8 @@ impl Mailbox {
             .queue
             .iter()
             .filter_map(|letter| Some(letter.prompt()?.chars().take(MAX_SHOWN).collect()));
-        let is_busy = state.is_busy || !state.queue.is_empty();
         (!state.has_ended).then(|| Live {
-            is_busy,
+            is_busy: state.has_work(),
             queued: queued.collect(),
             permissions: state.permissions.clone(),
         })

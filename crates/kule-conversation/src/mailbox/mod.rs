@@ -97,7 +97,7 @@ impl Mailbox {
     /// Cancels the turn, with its checks and follow-ups. The queue goes on.
     pub fn cancel(&self) {
         let mut state = self.0.state.lock();
-        if state.is_busy || !state.queue.is_empty() {
+        if state.has_work() {
             (state.is_cancelled, state.cancels) = (true, state.cancels + 1);
             state.remote.iter().for_each(Remote::cancel);
         }
@@ -131,8 +131,7 @@ impl Mailbox {
     }
 
     pub fn is_busy(&self) -> bool {
-        let state = self.0.state.lock();
-        state.is_busy || !state.queue.is_empty()
+        self.0.state.lock().has_work()
     }
 
     /// The conversation ends when the queue is empty.
@@ -145,7 +144,7 @@ impl Mailbox {
     /// Says whether it is closed now.
     pub fn close_if_idle(&self) -> bool {
         let mut state = self.0.state.lock();
-        state.is_closed |= !state.is_busy && state.queue.is_empty();
+        state.is_closed |= !state.has_work();
         self.wake(&mut state);
         state.is_closed && !state.is_busy
     }
@@ -232,6 +231,10 @@ impl Outcome {
 }
 
 impl State {
+    fn has_work(&self) -> bool {
+        self.is_busy || !self.queue.is_empty()
+    }
+
     fn room(&self) -> Result<()> {
         if self.is_closed {
             Err(Error::new("the conversation is closed", "open it again"))

@@ -1,7 +1,7 @@
 //! Driving a conversation, and answering what waits.
 
-use kule_conversation::{Knock, Preference, Prompt, Wish, answer_question};
-use kule_engine::{Engine, Error, Result};
+use kule_conversation::{Knock, Mailbox, Preference, Prompt, Wish, answer_question};
+use kule_engine::{Engine, Error, FOLLOW_UPS, Result, Task};
 use serde::Deserialize;
 use ts_rs::TS;
 
@@ -59,12 +59,7 @@ pub fn open(
     engine: &mut Engine,
     WithAgent { task, agent }: WithAgent,
 ) -> Result<String> {
-    let (task, mailbox) = daemon.conversations.open(
-        engine,
-        find(engine, &task)?,
-        agent.as_deref(),
-        daemon.open_files,
-    )?;
+    let (task, mailbox) = reach(daemon, engine, &task, agent.as_deref())?;
     mailbox.send(Wish::Open, drop);
     Ok(task.id)
 }
@@ -76,25 +71,14 @@ pub fn send(
     Send { task, agent, text, follows_up }: Send,
 ) -> Result<String> {
     let mut prompt = Prompt::typed(&text)?;
-    prompt.follow_ups = follows_up
-        .map(|on| {
-            engine.usual_follow_ups().map(|usual| {
-                if !on {
-                    0
-                } else if usual == 0 {
-                    kule_engine::FOLLOW_UPS
-                } else {
-                    usual
-                }
-            })
-        })
-        .transpose()?;
-    let (task, mailbox) = daemon.conversations.open(
-        engine,
-        find(engine, &task)?,
-        agent.as_deref(),
-        daemon.open_files,
-    )?;
+    if let Some(is_on) = follows_up {
+        prompt.follow_ups = Some(match (is_on, engine.usual_follow_ups()?) {
+            (false, _) => 0,
+            (true, 0) => FOLLOW_UPS,
+            (true, usual) => usual,
+        });
+    }
+    let (task, mailbox) = reach(daemon, engine, &task, agent.as_deref())?;
     mailbox.try_send(Wish::Prompt(prompt)).map(|()| task.id)
 }
 
@@ -103,8 +87,7 @@ pub fn choose(
     engine: &mut Engine,
     Choose { task, setting, value }: Choose,
 ) -> Result<()> {
-    let (task, mailbox) =
-        daemon.conversations.open(engine, find(engine, &task)?, None, daemon.open_files)?;
+    let (task, mailbox) = reach(daemon, engine, &task, None)?;
     daemon.conversations.choose(&task, &mailbox, Preference { setting, value });
     Ok(())
 }
@@ -140,4 +123,13 @@ pub fn permit(
 
 pub fn answer(_: &Daemon, engine: &mut Engine, Answer { question, option }: Answer) -> Result<()> {
     answer_question(engine, &question, Some(&option))
+}
+
+fn reach(
+    daemon: &Daemon,
+    engine: &mut Engine,
+    task: &str,
+    agent: Option<&str>,
+) -> Result<(Task, Mailbox)> {
+    daemon.conversations.open(engine, find(engine, task)?, agent, daemon.open_files)
 }
