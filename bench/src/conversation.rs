@@ -1,9 +1,8 @@
 //! How soon an agent's updates reach each front end, and what a million of them cost.
 
 use std::io::{BufRead, BufReader, BufWriter, Error, Result, Write};
-use std::path::Path;
 use std::process::Stdio;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
@@ -11,20 +10,13 @@ use crate::timer::Timer;
 
 /// Before the number in a prompt, it makes every second update a tool call.
 const MIXED: &str = "mixed ";
+const AGENT: &str = "bin/claude-agent-acp";
 const PACED: usize = 1000;
 const PAUSE: Duration = Duration::from_millis(2);
 
-pub fn table(kule: &Path, scratch: &Path) -> Result<()> {
-    let timer = Timer { kule: kule.into(), tree: scratch.join("project"), scratch: scratch.into() };
-    std::fs::create_dir(&timer.tree)?;
-    let (bench, agent) = (std::env::current_exe()?, scratch.join("bin/claude-agent-acp"));
-    timer.sh(&format!(
-        "install -D <(echo '#!{} --agent') '{}'",
-        bench.display(),
-        agent.display()
-    ))?;
-    let with_agent =
-        |arguments: &str| format!(r#"env PATH="$SCRATCH/bin:/usr/bin:/bin" "$KULE" {arguments}"#);
+pub fn table(timer: &Timer) -> Result<()> {
+    let (path, agent) = (install_agent(timer)?, timer.scratch().join(AGENT));
+    let with_agent = |arguments: &str| format!(r#"exec env '{path}' "$KULE" {arguments}"#);
 
     println!("| Delay of an update | Median | 99th percentile |\n|---|---|---|");
     for (name, command, speaks_acp) in [
@@ -33,17 +25,25 @@ pub fn table(kule: &Path, scratch: &Path) -> Result<()> {
         ("`kule run --json`", with_agent("run --json paced"), false),
         ("`kule acp`", with_agent("acp"), true),
     ] {
-        let delays = delays(&timer, &command, speaks_acp)?;
+        let delays = delays(timer, &command, speaks_acp)?;
         let at = |share: usize| delays[PACED * share / 100].as_secs_f64() * 1000.0;
         println!("| {name} | {:.2} ms | {:.2} ms |", at(50), at(99));
     }
     println!("\n| Updates in one turn of `kule run --json` | Time | Peak memory |\n|---|---|---|");
     for updates in [100_000, 1_000_000] {
-        let start = Instant::now();
-        let memory = timer.peak_memory(&with_agent(&format!("run --json {updates}")))?;
-        println!("| {updates} | {:.1} s | {memory} MB |", start.elapsed().as_secs_f64());
+        let run = timer.once(&["sh", "-c", &with_agent(&format!("run --json {updates}"))])?;
+        println!("| {updates} | {run} | {} MB |", run.peak);
     }
+    println!();
     Ok(())
+}
+
+/// Puts this program in Claude Code's place. Returns the `PATH=…` that leads there.
+pub fn install_agent(timer: &Timer) -> Result<String> {
+    let bench = std::env::current_exe()?;
+    timer
+        .sh(&format!(r#"install -D <(echo '#!{} --agent') "$SCRATCH/{AGENT}""#, bench.display()))?;
+    Ok(format!("PATH={}/bin:/usr/bin:/bin", timer.scratch().display()))
 }
 
 /// In order of length.

@@ -5,27 +5,24 @@ mod peers;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Error, Result};
-use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use self::load::Load;
 use self::peers::Peer;
-use crate::timer::Timer;
-use crate::{FORGET_HOME, KEEPER_LEAVES};
+use crate::timer::{Timer, output};
 
 const CERTIFY: &str = r#"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 \
     -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE \
     -keyout "$SCRATCH/key.pem" -out "$SSL_CERT_FILE""#;
 const ADD_SECRET: &str = r#"echo dummy-value | "$KULE" secrets add DUMMY --host localhost"#;
 
-/// Prints the table. `scratch` is an empty folder.
-pub fn table(kule: &Path, scratch: &Path) -> Result<()> {
-    let lab = Lab(Timer { kule: kule.into(), tree: scratch.join("work"), scratch: scratch.into() });
-    fs::create_dir(&lab.0.tree)?;
-    fs::create_dir(scratch.join("user"))?;
-    fs::copy(std::env::current_exe()?, lab.0.tree.join("kule-bench"))?;
-    let printed = rows(&lab);
-    printed.and(lab.sh(&format!("shopt -s nullglob; {KEEPER_LEAVES}; {FORGET_HOME}")))
+/// The timer's tree is an empty folder.
+pub fn table(timer: Timer) -> Result<()> {
+    let (lab, bench) = (Lab(timer), std::env::current_exe()?);
+    fs::create_dir(lab.0.scratch().join("user"))?;
+    let client = lab.0.tree.join("kule-bench");
+    fs::copy(bench, &client)?;
+    rows(&lab).inspect(|()| println!()).and(fs::remove_file(client))
 }
 
 fn rows(lab: &Lab) -> Result<()> {
@@ -144,19 +141,10 @@ impl Lab {
         command
             .env_remove("DBUS_SESSION_BUS_ADDRESS")
             .env_remove("DUMMY")
-            .env("HOME", self.0.scratch.join("user"))
-            .env("SSL_CERT_FILE", self.0.scratch.join("certificate.pem"));
+            .env("HOME", self.0.scratch().join("user"))
+            .env("SSL_CERT_FILE", self.0.scratch().join("certificate.pem"));
         command
     }
-}
-
-fn output(name: &str, command: &mut Command) -> Result<String> {
-    let output = command.output()?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::other(format!("{name} failed, {}: {}", output.status, said.trim())));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Dropping it stops the process.

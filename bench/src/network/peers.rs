@@ -4,9 +4,10 @@ use std::io::{Error, Result};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::Stdio;
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use super::{Lab, Started};
+use crate::timer::installed;
 
 const SQUID: &str = "\
 http_port 127.0.0.1:{port}
@@ -46,14 +47,9 @@ impl Peer {
 
     /// `None` if it is not installed. The path of `config` follows `options`.
     fn start(lab: &Lab, name: &str, options: &[&str], config: &str) -> Result<Option<Self>> {
-        let path = env::var_os("PATH").unwrap_or_default();
-        let folders = env::split_paths(&path).chain(["/usr/sbin".into()]);
-        let Some(program) = folders.map(|folder| folder.join(name)).find(|file| file.is_file())
-        else {
-            return Ok(None);
-        };
+        let Some(program) = installed(name) else { return Ok(None) };
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
-        let file = lab.0.scratch.join(format!("{name}.conf"));
+        let file = lab.0.scratch().join(format!("{name}.conf"));
         fs::write(&file, config.replace("{port}", &port.to_string()))?;
         let mut command = lab.command(&[&program.to_string_lossy()]);
         let process = Started(command.args(options).arg(file).stdout(Stdio::null()).spawn()?);
