@@ -1,6 +1,6 @@
 //! The calls that the app makes to show a task.
 
-use std::io::{Error, Result};
+use std::io::{self, Error, Result};
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -26,10 +26,11 @@ impl<'a> Api<'a> {
     }
 
     pub fn calls(&self) -> Result<Vec<(&'static str, Sample)>> {
-        let tasks: Vec<Value> = serde_json::from_slice(&self.call("tasks", &json!({}))?)?;
-        let task = tasks.iter().find(|task| task["name"] == "work").map(|task| &task["id"]);
-        let review: Value = serde_json::from_slice(&self.call("review", &json!({"task": task}))?)?;
-        let seen = json!({"task": task, "digest": review["areas"][0]["digest"]});
+        // A process starts with its parent's peak of memory, so this one holds no large answer.
+        let status = r#""$KULE" status work --json | python3 -c 'import json, sys; it = json.load(sys.stdin); print(it["task"], it["digest"])'"#;
+        let status = self.timer.sh(status)?;
+        let (task, digest) = status.trim().split_once(' ').unwrap_or_default();
+        let seen = json!({"task": task, "digest": digest});
         let given = json!({"task": task, "seen": seen, "effect": 0, "part": "own/1"});
         let time = |name: &'static str| {
             let once = || {
@@ -44,14 +45,16 @@ impl<'a> Api<'a> {
             .collect()
     }
 
-    fn call(&self, name: &str, given: &Value) -> Result<Vec<u8>> {
+    fn call(&self, name: &str, given: &Value) -> Result<u64> {
         let token = self.address["token"].as_str().unwrap_or_default();
         self.client
             .post(format!("http://127.0.0.1:{}/api/{name}", self.address["port"]))
             .header("Authorization", format!("Bearer {token}"))
             .content_type("application/json")
             .send(given.to_string())
-            .and_then(|mut answer| answer.body_mut().with_config().read_to_vec())
+            .and_then(|mut answer| {
+                Ok(io::copy(&mut answer.body_mut().as_reader(), &mut io::sink())?)
+            })
             .map_err(|error| Error::other(format!("/api/{name} failed: {error}")))
     }
 }

@@ -90,13 +90,9 @@ pub fn tables(folder: &Path, shapes: &[&Shape]) -> Result<()> {
 impl Tour {
     fn take(mut self, shape: &Shape) -> Result<Vec<(String, String)>> {
         let git = repeated(|| self.timer.once(&["git", "status"]))?;
-        self.cells.push(("Baseline: `git status`".into(), git.to_string()));
+        self.note("`git status`, the baseline", git);
+        self.hungriest.0 = 0;
         self.once("First `new`", "", &["kule", "new", "--name", "work"])?;
-        self.once("Later `new`", "sync", &["kule", "new"])?;
-        for round in ["once", "again"] {
-            let name = format!("`new`, the folder changed {round}");
-            self.once(&name, shape.meanwhile, &["kule", "new"])?;
-        }
         let work = with_prelude(&format!("{EDIT}\n{}", shape.work));
         self.once(
             "`exec`, doing the work",
@@ -105,6 +101,11 @@ impl Tour {
         )?;
         self.timer.sh(&format!("{}\nsync", shape.past))?;
 
+        self.once("Later `new`", "", &["kule", "new"])?;
+        for round in ["once", "again"] {
+            let name = format!("`new`, the folder changed {round}");
+            self.once(&name, shape.meanwhile, &["kule", "new"])?;
+        }
         for line in READING {
             self.repeat(&named(line), &kule(line))?;
         }
@@ -113,7 +114,10 @@ impl Tour {
             &["kule", "exec", "-q", "work", "--", "sh", "-c", "date +%N >> own/1.c"],
         )?;
         let path = conversation::install_agent(&self.timer)?;
-        self.repeat("`run`", &["env", &path, "sh", "-c", r#"exec "$KULE" run work 1"#])?;
+        let run = ["env", &path, "sh", "-c", r#"exec "$KULE" run work 1"#];
+        // The first run learns the registries.
+        self.timer.once(&run)?;
+        self.repeat("`run`", &run)?;
         let calls = Api::start(&self.timer)?.calls()?;
         for (name, sample) in calls {
             self.note(&format!("`/api/{name}`"), sample);

@@ -11,7 +11,7 @@ fn main() {
     if let Err(error) = build() {
         println!("cargo::error=cannot build the app's page: {error}");
         println!(
-            "cargo::error=install Node 20.19 or later, or add --no-default-features to build the command line alone"
+            "cargo::error=install Node 26 or later, or add --no-default-features to build the command line alone"
         );
     }
 }

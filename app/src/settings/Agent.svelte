@@ -6,6 +6,7 @@
   import { app } from "../state/app.svelte";
   import { feedback } from "../state/feedback.svelte";
   import Action from "../ui/Action.svelte";
+  import { toggled } from "../ui/toggled";
   import Rows from "../ui/Rows.svelte";
 
   let { agent }: { agent: AgentRow } = $props();
@@ -67,7 +68,14 @@
           {#each KINDS as [kind, verb] (kind)}
             {#each tried.grants[kind] as item (item)}
               <label>
-                <input type="checkbox" value={item} bind:group={taken[kind]} />
+                <input
+                  type="checkbox"
+                  value={item}
+                  bind:checked={
+                    () => taken[kind].includes(item),
+                    (isIn) => (taken[kind] = toggled(taken[kind], item, isIn))
+                  }
+                />
                 {verb} <code>{item}</code>
               </label>
             {/each}

@@ -3,6 +3,7 @@
   import { app } from "../state/app.svelte";
   import { Loaded } from "../state/loaded.svelte";
   import Action from "../ui/Action.svelte";
+  import { toggled } from "../ui/toggled";
   import OfFolder from "./OfFolder.svelte";
 
   const context = new Loaded(() => call("context", { folder: app.folder }));
@@ -23,7 +24,13 @@
       {#each files as [reader, path] (reader)}
         <li>
           <label>
-            <input type="checkbox" value={reader} bind:group={readers} />
+            <input
+              type="checkbox"
+              value={reader}
+              bind:checked={
+                () => readers.includes(reader), (isIn) => (readers = toggled(readers, reader, isIn))
+              }
+            />
             <span class="reader">{reader}</span><code class="grow faint">{path}</code>
             {#if changes.has(path)}<span class="badge green">{changes.get(path)}</span>{/if}
           </label>

@@ -3,6 +3,7 @@
 mod api;
 mod conversations;
 mod guard;
+mod kept;
 mod page;
 mod process;
 mod sockets;
@@ -16,10 +17,11 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::routing::get;
-use kule_engine::{DaemonAddress, Engine, Error, Result};
+use kule_engine::{DaemonAddress, Engine, Error, Result, Review};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
+use crate::kept::Kept;
 pub use crate::process::{
     find_or_start, in_own_session, in_own_session_as, serve_if_starter, stop, url,
 };
@@ -31,7 +33,9 @@ struct Daemon {
     open_files: Option<u64>,
     conversations: conversations::Conversations,
     terminals: terminals::Terminals,
-    reviews: api::Reviews,
+    /// So that its files open without another look. It holds off `gc`.
+    reviews: Kept<Review>,
+    names: Kept<api::Names>,
     /// All tasks, as JSON. Each receiver is a window.
     tasks: watch::Sender<String>,
     /// Each request holds a clone.
@@ -62,7 +66,8 @@ pub fn serve(
         open_files,
         conversations: Default::default(),
         terminals: Default::default(),
-        reviews: Default::default(),
+        reviews: Kept::default(),
+        names: Kept::default(),
         tasks: watch::Sender::new(String::new()),
         requests: Arc::default(),
         last_used: Mutex::new(Instant::now()),

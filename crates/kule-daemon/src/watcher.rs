@@ -21,6 +21,7 @@ pub fn watch(
     let (mut survey, mut told) = (Survey::default(), HashSet::new());
     loop {
         daemon.reviews.expire();
+        daemon.names.expire();
         let is_working = daemon.conversations.tend();
         let has_audience = daemon.tasks.receiver_count() > 0 || is_working;
         if has_audience

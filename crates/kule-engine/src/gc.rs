@@ -8,6 +8,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use kule_keeper::Keeper;
 use kule_tree::{Change, Dir, Generation, Hash, Lock, Node, Snapshots, remove_tree};
@@ -39,6 +40,7 @@ pub(crate) enum Sweep {
     Everything,
 }
 
+const BLOBS_IN_TURN: usize = 5000;
 pub(crate) const SWEEP: &str = "__sweep";
 const SWEEPS: [(&str, Sweep); 3] =
     [("trash", Sweep::Trash), ("layers", Sweep::Layers), ("everything", Sweep::Everything)];
@@ -57,18 +59,18 @@ impl Engine {
                 Lock::exclusive(&self.home.gc_lock())?
             }
         };
-        let (blobs, trash) = (size("blobs"), size("trash"));
-        self.free(Sweep::Everything, false)?;
+        let trash = size("trash");
+        self.free_folders(false)?;
         // A profile that cannot be read only keeps its package.
         let _ = self.discard_unused_packages().and_then(|()| self.discard_old_extensions());
-        let saved = size("blobs");
-        let freed = (blobs + size("trash")).saturating_sub(saved + trash);
         drop(lock);
+        self.free_blobs()?;
+        let freed = size("trash").saturating_sub(trash);
         self.sweep_later(Sweep::Trash);
         Ok(DiskUse {
             snapshots: size("snapshots"),
             tasks: size("tasks"),
-            saved,
+            saved: size("blobs"),
             agents: ["agents", "packages", "extensions"].map(size).iter().sum(),
             freed,
         })
@@ -99,7 +101,7 @@ impl Engine {
     }
 
     /// The caller holds the home's lock alone.
-    fn free(&self, sweep: Sweep, keep_newest: bool) -> Result<()> {
+    fn free_folders(&self, keep_newest: bool) -> Result<()> {
         let tasks = self.store.tasks()?;
         let mut pinned: HashMap<PathBuf, Vec<Generation>> = HashMap::new();
         for task in &tasks {
@@ -131,16 +133,37 @@ impl Engine {
                 )?,
             }
         }
-        if sweep == Sweep::Everything {
-            self.home.blobs.retain(&self.needed_blobs(&tasks)?)?;
+        Ok(())
+    }
+
+    /// Takes the home's lock only in short turns, since every other command waits for it.
+    fn free_blobs(&self) -> Result<()> {
+        let (mut unneeded, mut marked_at) = (self.home.blobs.list()?, None);
+        let mut mark = |unneeded: &mut Vec<(PathBuf, Option<Hash>)>| {
+            let version = Some(self.store.data_version()?);
+            if std::mem::replace(&mut marked_at, version) != version {
+                let needed = self.needed_blobs()?;
+                unneeded.retain(|(_, hash)| !hash.is_some_and(|hash| needed.contains(&hash)));
+            }
+            Result::Ok(())
+        };
+        mark(&mut unneeded)?;
+        while !unneeded.is_empty() {
+            let alone = Lock::exclusive(&self.home.gc_lock())?;
+            mark(&mut unneeded)?;
+            let some = unneeded.drain(unneeded.len().saturating_sub(BLOBS_IN_TURN)..);
+            self.home.discard(&self.home.blobs.set_aside(some.map(|(file, _)| file))?)?;
+            drop(alone);
+            // A lock has no queue, so those who wait get a moment to take it.
+            std::thread::sleep(Duration::from_millis(1));
         }
         Ok(())
     }
 
     /// What is pending needs no blob: it is in the copy, and is stored again when it is next looked at.
-    fn needed_blobs(&self, tasks: &[Task]) -> Result<HashSet<Hash>> {
+    fn needed_blobs(&self) -> Result<HashSet<Hash>> {
         let mut needed = HashSet::new();
-        for task in tasks {
+        for task in &self.store.tasks()? {
             let read = || Ok((self.store.bases(&task.id, None)?, self.store.steps(&task.id)?));
             let (bases, steps) = read().map_err(|error| blocked(task, error))?;
             needed.extend(
@@ -173,7 +196,10 @@ pub(crate) fn serve() -> Result<()> {
     let sweep =
         SWEEPS.iter().find(|(known, _)| name == *known).map_or(Sweep::Trash, |(_, sweep)| *sweep);
     if sweep != Sweep::Trash {
-        let _ = Lock::exclusive(&engine.home.gc_lock()).map(|_lock| engine.free(sweep, true));
+        let _ = Lock::exclusive(&engine.home.gc_lock()).map(|_lock| engine.free_folders(true));
+    }
+    if sweep == Sweep::Everything {
+        let _ = engine.free_blobs();
     }
     let _ = rustix::process::nice(19);
     let _alone = Lock::exclusive(&engine.home.root.join("locks/trash"))?;

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::io::ErrorKind;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use kule_git::{Globs, Layout, is_in_git, read_repositories};
 use kule_keeper::Network;
-use kule_policy::{Context, HostName, Judgement, Policy, Rule, Source, Sources};
-use kule_tree::{At, Change, Hash, Node, TreePath, View};
+use kule_policy::{Context, HostName, Judgement, Memo, Policy, Rule, Source, Sources};
+use kule_tree::{At, Change, Hash, Node, TreePath, View, read_sealed, write_sealed};
 use serde::Serialize;
 
 use crate::review::Judge;
@@ -29,6 +30,9 @@ pub struct Explanation {
     /// The rules that decided, in full.
     pub because: Vec<Rule>,
 }
+
+/// The last policy's judgements.
+const JUDGED: &str = "judged";
 
 impl Engine {
     /// Every rule in force. This checks the user's files too.
@@ -63,8 +67,15 @@ impl Engine {
     }
 
     pub(crate) fn judge(&self, layout: &Layout, allow: Allow) -> Result<Judge> {
+        let sources = self.policy_sources(&layout.workspace)?;
+        let program = fs::metadata("/proc/self/exe")?;
+        let stamp =
+            Hash::of_value(&(&sources, program.ino(), program.ctime(), program.ctime_nsec()))?;
+        let judged = read_sealed::<(Hash, Memo)>(&self.home.root.join(JUDGED));
         Ok(Judge {
-            policy: Policy::new(&self.policy_sources(&layout.workspace)?)?,
+            policy: Policy::new(&sources)?
+                .recalling(judged.and_then(|(of, memo)| (of == stamp).then_some(memo))),
+            stamp,
             allowed: Globs::new(&self.allowed_paths(&layout.workspace)?),
             context: Context {
                 allow_git: allow.git,
@@ -73,6 +84,13 @@ impl Engine {
                 has_git: layout.main_git_dir().is_some(),
             },
         })
+    }
+
+    /// This only saves work later.
+    pub(crate) fn keep_judgements(&self, Judge { policy, stamp, .. }: &Judge) {
+        policy
+            .learned()
+            .inspect(|memo| drop(write_sealed(&self.home.root.join(JUDGED), &(stamp, memo))));
     }
 
     pub(crate) fn policy_sources(&self, workspace: &Path) -> Result<Sources> {

@@ -32,7 +32,7 @@ impl Engine {
                 .into_iter()
                 .map(move |question| Waiting { question, task: task.clone() })
         };
-        Ok(self.store.tasks()?.into_iter().flat_map(of_task).collect())
+        Ok(self.store.unsettled_tasks()?.into_iter().flat_map(of_task).collect())
     }
 
     pub fn questions_of(&self, task: &Task) -> Vec<Question> {

@@ -1,5 +1,7 @@
 //! Putting a copy back as it was: rollback and rewind. Both save a step first, and leave ignored paths alone.
 
+use std::sync::Arc;
+
 use kule_git::is_in_git;
 use kule_tree::{Change, Clash, Edit, Node, Overrides, TreePath, find_moves};
 
@@ -87,8 +89,8 @@ impl Held<'_> {
     }
 
     /// Makes the copy equal to `state`. Returns how many files that changed.
-    pub fn restore(&self, pen: &Pen<'_>, look: &Look, state: &Overrides) -> Result<usize> {
-        let changes = self.changes_between(state, &look.state, look)?;
+    pub fn restore(&self, pen: &Pen<'_>, look: &Look, state: &Arc<Overrides>) -> Result<usize> {
+        let changes = self.changes_since(state, look)?;
         let files = named_paths(&changes).count();
         put_back(pen, changes).map(|()| files)
     }

@@ -87,7 +87,7 @@ impl Engine {
         let entry = Entry {
             detail: Some(rule.allowance.to_string()),
             task: rule.task.clone(),
-            ..Entry::new(Action::Forget, Some(workspace).filter(|_| !rule.everywhere))
+            ..Entry::new(Action::Forget, (!rule.everywhere).then_some(workspace))
         };
         self.with_history(entry, Durability::Durable, || self.store.remove_rule(id))?;
         self.tell_live_tasks()?;

@@ -1,5 +1,7 @@
 //! Saved states of a task's copy. Step 0 is the snapshot, and each later one holds its changes from the one before.
 
+use std::sync::Arc;
+
 use kule_git::is_in_git;
 use kule_tree::{Change, Node, Overrides, Text, TreePath};
 
@@ -64,7 +66,7 @@ impl Engine {
     /// Saves a step, if the copy has changed since the last.
     pub fn save_step(&self, task: &Task, label: &str) -> Result<Option<Step>> {
         let held = self.hold(task)?;
-        held.save_step(&held.look()?, label, Durability::Relaxed)
+        held.save_step(&held.glance()?, label, Durability::Relaxed)
     }
 }
 
@@ -76,8 +78,7 @@ impl Held<'_> {
         durability: Durability,
     ) -> Result<Option<Step>> {
         let (store, id) = (&self.engine.store, &self.task.id);
-        let Some((mut state, changes, git)) = self.since_last_step(look)? else { return Ok(None) };
-        apply(&mut state, &changes);
+        let Some((changes, git)) = self.since_last_step(look)? else { return Ok(None) };
         let label = label[..label.floor_char_boundary(MAX_LABEL)].to_owned();
         let step = Step {
             number: store.last_step(id)? + 1,
@@ -88,7 +89,7 @@ impl Held<'_> {
             changes,
         };
         store.transaction(durability, || {
-            store.add_step(id, &step, &state)?;
+            store.add_step(id, &step)?;
             store.note(
                 id,
                 &Happening::Step {
@@ -101,17 +102,17 @@ impl Held<'_> {
         Ok(Some(step))
     }
 
-    /// The last step's state, the changes since, and whether they change a repository. `None` if they mean nothing.
-    fn since_last_step(&self, look: &Look) -> Result<Option<(Overrides, Vec<Change>, bool)>> {
-        let stepped = self.engine.store.stepped(&self.task.id)?;
-        let changes = self.changes_between(&stepped, &look.state, look)?;
-        let meaning = self.meaning(&self.view(&stepped), &look.after, changes.clone())?;
-        Ok((!meaning.is_empty()).then(|| (stepped, changes, meaning.has_git())))
+    /// The changes since the last step, and whether they change a repository. `None` if they mean nothing.
+    fn since_last_step(&self, look: &Look) -> Result<Option<(Vec<Change>, bool)>> {
+        let stepped = Arc::new(self.engine.store.stepped(&self.task.id)?);
+        let changes = self.changes_since(&stepped, look)?;
+        let meaning = self.meaning(&self.view(stepped), &look.after, changes.clone())?;
+        Ok((!meaning.is_empty()).then(|| (changes, meaning.has_git())))
     }
 
     /// The copy at a step, and the base that it had.
-    pub fn state_at(&self, number: u32) -> Result<(Overrides, Option<i64>)> {
-        let steps = self.engine.steps(self.task)?;
+    pub fn state_at(&self, number: u32) -> Result<(Arc<Overrides>, Option<i64>)> {
+        let steps = self.engine.store.steps_between(&self.task.id, 1, number)?;
         let unknown = || {
             Error::new(
                 format!("task {} has no step {number}", self.task.id),
@@ -121,14 +122,14 @@ impl Held<'_> {
         let steps = steps.get(..number as usize).ok_or_else(unknown)?;
         let mut state = Overrides::new();
         apply(&mut state, steps.iter().flat_map(|step| &step.changes));
-        Ok((state, steps.last().and_then(|step| step.base)))
+        Ok((state.into(), steps.last().and_then(|step| step.base)))
     }
 
     /// A copy is not synced to disk, so a power cut can take what was last written in it.
     pub fn check_after_restart(&self) -> Result<()> {
         let (engine, id) = (self.engine, &self.task.id);
         engine.store.forget_pending(id)?;
-        if let Some((_, changes, _)) = self.since_last_step(&self.look()?)? {
+        if let Some((changes, _)) = self.since_last_step(&self.look()?)? {
             let step = engine.store.last_step(id)?;
             engine.front.notice(&format!(
                 "the machine has restarted, and task {id} differs from its last step in {}; if a power cut did that, `kule rewind {id} --to {step}` mends it",

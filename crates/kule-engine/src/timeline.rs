@@ -30,6 +30,11 @@ impl Engine {
     pub fn timeline(&self, task: &Task) -> Result<Vec<(i64, Happening)>> {
         self.store.timeline(&task.id)
     }
+
+    /// The newest happenings other than connections, newest first.
+    pub fn latest(&self, task: &Task, most: u32) -> Result<Vec<(i64, Happening)>> {
+        self.store.latest(&task.id, most)
+    }
 }
 
 impl fmt::Display for Happening {

@@ -38,7 +38,11 @@ impl UserConfig {
         let context = interpolate::Context { home_dir: Some(home), ..Default::default() };
         let includes = includes::Options::follow(
             context,
-            includes::conditional::Context { git_dir, branch_name: None },
+            includes::conditional::Context {
+                git_dir,
+                hostname: Some(&includes::conditional::hostname),
+                ..Default::default()
+            },
         );
         let options = init::Options { includes, ..Default::default() };
         let config =

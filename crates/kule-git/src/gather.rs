@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
-use std::sync::atomic::AtomicBool;
 
 use flate2::{Compression, write::ZlibEncoder};
 use gix::objs::Kind;
@@ -43,7 +42,7 @@ pub fn gather(
             guarded(|| {
                 pack.bundle.verify_integrity(
                     &mut gix::progress::Discard,
-                    &AtomicBool::new(false),
+                    &|| false,
                     Default::default(),
                 )
             })?;

@@ -61,8 +61,7 @@ pub(crate) fn read(checkout: &View, kind: Option<Kind>) -> io::Result<State> {
 
 /// Without `kind`, the hash is the one with which the bytes make sense.
 pub(crate) fn parse(bytes: &[u8], kind: Option<Kind>) -> io::Result<State> {
-    let options =
-        decode::Options { alloc_limit_bytes: Some(MAX_FILE as usize), ..Default::default() };
+    let options = decode::Options::default();
     let parse =
         |kind| guarded(|| State::from_bytes(bytes, State::new(kind).timestamp(), kind, options));
     let (state, _) =
@@ -84,6 +83,7 @@ pub(crate) fn to_bytes(state: State) -> io::Result<Vec<u8>> {
     let extensions = write::Extensions::Given {
         tree_cache: true,
         untracked_cache: false,
+        resolve_undo: true,
         end_of_index_entry: true,
     };
     let mut bytes = Vec::new();

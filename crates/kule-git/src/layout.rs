@@ -158,8 +158,8 @@ impl Layout {
         change: &Change,
         trees: [&View; 2],
     ) -> io::Result<Option<(TreePath, Role)>> {
+        let Some(at) = change.path.components().position(is_git_name) else { return Ok(None) };
         let names: Vec<&[u8]> = change.path.components().collect();
-        let Some(at) = names.iter().position(|name| is_git_name(name)) else { return Ok(None) };
         let folder =
             |end: usize| names[..end].iter().fold(TreePath::root(), |path, name| path.join(name));
         let mut end = at + 1;

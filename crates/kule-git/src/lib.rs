@@ -33,12 +33,12 @@ pub use lower::{Lowered, Lowering};
 pub use meaning::{Move, RefKind, Repository, read_repositories};
 pub use merge::merger;
 pub use objects::Objects;
-pub use patch::write_patch;
+pub use patch::{quote, write_patch};
 pub use refs::{Heads, Refs, Target};
 pub use restamp::Restamper;
 pub use stash::{Stashed, stashed_only_in};
 pub use tracking::Tracking;
-pub use tree::{Entry, Held};
+pub use tree::{Entry, Held, safe_path};
 
 /// The most that is read of one of a repository's own files.
 const MAX_FILE: u64 = 1 << 30;

@@ -41,7 +41,8 @@ impl Objects {
     }
 
     pub(crate) fn user_has(&self, id: Id) -> bool {
-        id.0.is_empty_tree() || self.real.as_ref().is_some_and(|real| real.exists(&id.0))
+        id.0.is_empty_tree()
+            || self.real.as_ref().is_some_and(|real| real.exists(&id.0).unwrap_or(false))
     }
 
     pub(crate) fn read(&self, id: Id) -> io::Result<(Kind, Vec<u8>)> {
@@ -125,7 +126,10 @@ impl Objects {
         let index = guarded(|| pack::index::File::at(path(&index), self.hash)).ok()?;
         let pack = guarded(|| pack::data::File::at(path(&data), self.hash))
             .ok()?
-            .with_alloc_limit_bytes(Some(MAX_FILE as usize));
+            .with_decode_limits(pack::data::DecodeLimits {
+                max_entry_bytes: Some(MAX_FILE),
+                max_decode_workspace_bytes: Some(3 * MAX_FILE),
+            });
         Some(Pack { stem: stem.into(), bundle: Bundle { pack, index } })
     }
 }

@@ -159,7 +159,7 @@ impl Writer<'_, '_> {
 }
 
 /// A path as git writes it: in quotes and escaped, unless it is plain ASCII.
-fn quote(prefix: &str, path: &TreePath) -> String {
+pub fn quote(prefix: &str, path: &TreePath) -> String {
     let spell = |&byte: &u8| match byte {
         b'"' | b'\\' => format!("\\{}", byte as char),
         b' '..=b'~' => (byte as char).to_string(),

@@ -13,8 +13,7 @@ pub struct Restamper {
 
 impl Restamp for Restamper {
     fn restamp(&self, bytes: &[u8], files: &dyn Fn(&[u8]) -> Option<Copied>) -> Option<Vec<u8>> {
-        let mut state =
-            index::parse(bytes, None).ok().filter(|state| state.resolve_undo().is_none())?;
+        let mut state = index::parse(bytes, None).ok()?;
         let time = |time: Time| stat::Time { secs: time.secs as u32, nsecs: time.nanos };
         for (entry, path) in state.entries_mut_with_paths() {
             let Some(Copied { original, ino, ctime }) = files(path) else { continue };

@@ -75,21 +75,20 @@ impl Held {
 }
 
 pub(crate) fn blob_id(hash: gix::hash::Kind, mut content: impl Read, size: u64) -> io::Result<Id> {
-    let never = std::sync::atomic::AtomicBool::new(false);
     gix::objs::compute_stream_hash(
         hash,
         Kind::Blob,
         &mut content,
         size,
         &mut gix::progress::Discard,
-        &never,
+        || false,
     )
     .map(Id)
     .map_err(damaged)
 }
 
 /// A path that git would agree to check out.
-pub(crate) fn safe_path(path: &[u8]) -> Option<TreePath> {
+pub fn safe_path(path: &[u8]) -> Option<TreePath> {
     let options = gix::validate::path::component::Options {
         protect_windows: false,
         protect_hfs: true,

@@ -34,23 +34,8 @@ pub struct Editing {
 
 impl Keeper {
     /// Starts the keeper if it is not running, so that it gets ready while the caller plans.
-    pub fn wake(&self) -> Result<(), KeeperError> {
-        Ok(self.connect().map(drop)?)
-    }
-
-    /// `streams` are those that the plan marks as passed.
-    pub fn run(
-        &self,
-        plan: Plan,
-        network: Option<Network>,
-        shared: Vec<SharedFile>,
-        streams: &[OwnedFd],
-    ) -> Result<Run, KeeperError> {
-        let (control, theirs) = Channel::pair()?;
-        let fds = [vec![theirs.as_fd()], borrow_all(streams)].concat();
-        let (keeper, _) =
-            self.ask(&Request::Run(Box::new(plan), network.map(Box::new), shared), &fds)?;
-        Ok(Run { control, keeper })
+    pub fn wake(&self) -> Result<Awake<'_>, KeeperError> {
+        Ok(Awake(self, self.connect()?))
     }
 
     /// Starts those that are not running. The keeper holds `lock` for as long as any does.
@@ -60,12 +45,13 @@ impl Keeper {
         network: Network,
         lock: BorrowedFd<'_>,
     ) -> Result<Starting, KeeperError> {
-        Ok(Starting(self.ask(&Request::Services(services, network.into()), &[lock])?.0))
+        Ok(Starting(self.wake()?.ask(&Request::Services(services, network.into()), &[lock])?.0))
     }
 
     pub fn edit(&self) -> Result<Editing, KeeperError> {
         let ((mut paused, stopping), (held, hold)) = (io::pipe()?, io::pipe()?);
-        let (keeper, mut trees) = self.ask(&Request::Edit, &[stopping.as_fd(), held.as_fd()])?;
+        let (keeper, mut trees) =
+            self.wake()?.ask(&Request::Edit, &[stopping.as_fd(), held.as_fd()])?;
         drop(stopping);
         paused.read_to_end(&mut Vec::new())?;
         Ok(Editing { _held: (keeper, trees.pop(), hold), trees })
@@ -79,23 +65,6 @@ impl Keeper {
             let _ = Channel::from(keeper).send(&Request::Stop, &[]);
         }
         folder.lock(ALIVE).map(drop)
-    }
-
-    fn ask(
-        &self,
-        request: &Request,
-        fds: &[BorrowedFd<'_>],
-    ) -> Result<(Channel, Vec<OwnedFd>), KeeperError> {
-        // A keeper that is just leaving drops the connection without having read it.
-        for _ in 0..5 {
-            let keeper = self.connect()?;
-            if keeper.send(request, fds).is_ok()
-                && let Some((answer, fds)) = keeper.receive::<Answer>()?
-            {
-                return answer.map(|()| (keeper, fds));
-            }
-        }
-        Err(io::Error::other("the task's keeper ends as soon as it starts").into())
     }
 
     fn connect(&self) -> io::Result<Channel> {
@@ -125,6 +94,44 @@ impl Keeper {
         ours.send(&self.site, &[alive.as_fd()])?;
         ours.send(&(), &[listener.as_fd()])?;
         std::thread::Builder::new().spawn(move || keeper.wait()).map(drop)
+    }
+}
+
+/// A keeper, and a connection to it for one request.
+pub struct Awake<'a>(&'a Keeper, Channel);
+
+impl Awake<'_> {
+    /// `streams` are those that the plan marks as passed.
+    pub fn run(
+        self,
+        plan: Plan,
+        network: Option<Network>,
+        shared: Vec<SharedFile>,
+        streams: &[OwnedFd],
+    ) -> Result<Run, KeeperError> {
+        let (control, theirs) = Channel::pair()?;
+        let fds = [vec![theirs.as_fd()], borrow_all(streams)].concat();
+        let (keeper, _) =
+            self.ask(&Request::Run(Box::new(plan), network.map(Box::new), shared), &fds)?;
+        Ok(Run { control, keeper })
+    }
+
+    fn ask(
+        self,
+        request: &Request,
+        fds: &[BorrowedFd<'_>],
+    ) -> Result<(Channel, Vec<OwnedFd>), KeeperError> {
+        let Self(keeper, mut channel) = self;
+        // A keeper that is just leaving drops the connection without having read it.
+        for _ in 0..5 {
+            if channel.send(request, fds).is_ok()
+                && let Some((answer, fds)) = channel.receive::<Answer>()?
+            {
+                return answer.map(|()| (channel, fds));
+            }
+            channel = keeper.connect()?;
+        }
+        Err(io::Error::other("the task's keeper ends as soon as it starts").into())
     }
 }
 
@@ -184,8 +191,8 @@ impl Run {
         let _ = self.control.send(&order, &[]);
     }
 
-    /// Waits for the next notice. `None` after [`Run::close_network`], once all connections are reported.
-    pub fn notice(&self) -> Option<Notice> {
+    /// Waits for the next notices. `None` after [`Run::close_network`], once all connections are reported.
+    pub fn notices(&self) -> Option<Vec<Notice>> {
         Some(self.keeper.receive().ok()??.0)
     }
 

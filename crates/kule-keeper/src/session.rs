@@ -3,6 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddrV4, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, OnceLock, mpsc};
+use std::time::{Duration, Instant};
 
 use kule_proxy::{Loopback, Proxy, Stub};
 use kule_sandbox::{Channel, Plan, Socket, borrow_all};
@@ -23,6 +24,7 @@ pub(crate) enum Then {
 }
 
 const DNS_PORT: u16 = 53;
+const GATHERING: Duration = Duration::from_millis(5);
 
 pub(crate) fn serve(shared: &Arc<Shared>, client: &Channel) -> Then {
     let served = match client.receive() {
@@ -99,7 +101,17 @@ fn run(
     let stop = async { drop(tokio::task::spawn_blocking(move || finished.receive::<()>()).await) };
     let run = open(shared, plan, network, fds, false, stop)?;
     reply(client, ())?;
-    run.notices().for_each(|notice| drop(client.send(&notice, &[])));
+    // An install makes thousands of connections in a second, and waking the client costs as much as one.
+    let (mut is_over, mut last) = (false, None);
+    while !is_over && let Ok(first) = run.notices.recv() {
+        if last.is_some_and(|last: Instant| last.elapsed() < GATHERING) {
+            std::thread::sleep(GATHERING);
+        }
+        let batch: Vec<_> = std::iter::once(first).chain(run.notices.try_iter()).collect();
+        is_over = batch.iter().any(Option::is_none);
+        let _ = client.send(&Vec::from_iter(batch.into_iter().flatten()), &[]);
+        last = Some(Instant::now());
+    }
     Ok(())
 }
 

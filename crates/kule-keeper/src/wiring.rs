@@ -53,7 +53,8 @@ pub(crate) fn wire(
         .filter_map(|store| store.canonicalize().ok())
         .collect::<Vec<_>>();
     stores.dedup();
-    stores.iter().for_each(|store| replace(plan, store, trusted.for_java()));
+    let for_java = std::cell::LazyCell::new(|| trusted.for_java());
+    stores.iter().for_each(|store| replace(plan, store, for_java.clone()));
     // In place of the system's bundle, so that programs that read no variable trust it too.
     let bundle =
         system_bundle().and_then(|bundle| bundle.canonicalize().ok()).unwrap_or(TRUST_FILE.into());

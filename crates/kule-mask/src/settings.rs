@@ -89,9 +89,7 @@ fn line_before(text: &[u8], at: usize) -> &[u8] {
 
 /// Within an alias, say, a value ends with the string that it is in.
 fn open_quote(before: &[u8]) -> Option<u8> {
-    [b'"', b'\'']
-        .into_iter()
-        .find(|quote| before.iter().filter(|&byte| byte == quote).count() % 2 == 1)
+    (*b"\"'").into_iter().find(|quote| before.iter().filter(|&byte| byte == quote).count() % 2 == 1)
 }
 
 /// The value after a name that says it is secret: `NAME=value`, `NAME: value`, `<NAME>value<`,

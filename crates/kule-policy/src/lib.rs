@@ -17,6 +17,7 @@ mod verdict;
 
 pub use error::PolicyError;
 pub use host::{HostName, HostNameError};
+pub use memo::Memo;
 pub use policy::Policy;
 pub use rule::Rule;
 pub use source::{DEFAULT_POLICY, SCHEMA, Source, Sources};

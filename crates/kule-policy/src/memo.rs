@@ -2,8 +2,10 @@
 //! for each, and to the default rules nearly every `.c` file in a tree looks the same.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
 
 use crate::facts::{Facts, Value};
 use crate::probe::{Pattern, Probe, Test};
@@ -12,13 +14,22 @@ use crate::{Judgement, PolicyError};
 /// A task chooses the names and ports that it asks about, so it must not be able to fill memory.
 const MAX_ENTRIES: usize = 16_384;
 
-pub(crate) struct Memo {
+/// Reading more back would take as long as parsing the rules.
+const MAX_SAVED: usize = 512;
+
+/// With one from an earlier process, a policy need not even be parsed until something new comes up.
+#[derive(Serialize, Deserialize)]
+pub struct Memo {
+    /// Each rule's reason, by its name.
+    pub(crate) reasons: BTreeMap<String, String>,
     views: BTreeMap<String, View>,
     known: RwLock<HashMap<Vec<u8>, Judgement>>,
+    #[serde(skip)]
+    has_learned: AtomicBool,
 }
 
 /// All that the rules can see of one text attribute.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct View {
     whole: bool,
     literals: HashMap<String, usize>,
@@ -26,15 +37,27 @@ struct View {
 }
 
 impl Memo {
-    pub fn new(probes: impl Iterator<Item = Probe>) -> Memo {
+    pub(crate) fn new(
+        reasons: BTreeMap<String, String>,
+        probes: impl Iterator<Item = Probe>,
+    ) -> Memo {
         let mut views = BTreeMap::<String, View>::new();
         for probe in probes {
             views.entry(probe.attribute).or_default().add(probe.test);
         }
-        Memo { views, known: RwLock::default() }
+        Memo { reasons, views, known: RwLock::default(), has_learned: false.into() }
     }
 
-    pub fn recall_or(
+    /// Itself, cut to size, if it knows more than it started with.
+    pub(crate) fn if_learned(&self) -> Option<&Memo> {
+        let mut known = self.known.write();
+        if known.len() > MAX_SAVED {
+            known.clear();
+        }
+        self.has_learned.load(Relaxed).then_some(self)
+    }
+
+    pub(crate) fn recall_or(
         &self,
         facts: &Facts<'_>,
         judge: impl FnOnce() -> Result<Judgement, PolicyError>,
@@ -49,6 +72,7 @@ impl Memo {
             known.clear();
         }
         known.insert(key, judgement.clone());
+        self.has_learned.store(true, Relaxed);
         Ok(judgement)
     }
 

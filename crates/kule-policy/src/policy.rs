@@ -3,6 +3,7 @@ use std::sync::OnceLock;
 use crate::facts::Facts;
 use crate::file::File;
 use crate::fold::fold;
+use crate::memo::Memo;
 use crate::rule::{self, Parsed};
 use crate::rule_set::RuleSet;
 use crate::source::{DEFAULT_CHANGES, DEFAULT_NAME, DEFAULT_NETWORK};
@@ -18,6 +19,7 @@ pub struct Policy {
     has_default: bool,
     own_rules: Vec<Parsed>,
     workspace_file: Option<String>,
+    recalled: Option<Memo>,
     changes: Lazy,
     network: Lazy,
 }
@@ -28,6 +30,7 @@ impl Policy {
             has_default: sources.main.is_none(),
             own_rules: lint::checked_rules(sources)?,
             workspace_file: sources.workspace.as_ref().map(|source| source.name.clone()),
+            recalled: None,
             changes: Lazy::new(),
             network: Lazy::new(),
         })
@@ -38,9 +41,17 @@ impl Policy {
         Ok(self.rules_with(DEFAULT_POLICY)?.into_iter().map(|parsed| parsed.rule).collect())
     }
 
-    /// Parses the rules for files and git now, so that a caller can overlap that with its scan.
-    pub fn prepare_for_review(&self) -> Result<(), PolicyError> {
-        self.rule_set(&self.changes, DEFAULT_CHANGES).map(drop)
+    /// Starts from what [`Policy::learned`] gave for the very same sources.
+    pub fn recalling(self, recalled: Option<Memo>) -> Policy {
+        Policy { recalled, ..self }
+    }
+
+    /// Its judgements of files and git, if any is new.
+    pub fn learned(&self) -> Option<&Memo> {
+        self.recalled
+            .as_ref()
+            .or_else(|| Some(&self.changes.get()?.as_ref().ok()?.memo))?
+            .if_learned()
     }
 
     pub fn judge_file(
@@ -49,7 +60,7 @@ impl Policy {
         context: &Context,
     ) -> Result<Judgement, PolicyError> {
         let path = fold(effect.path);
-        self.rule_set(&self.changes, DEFAULT_CHANGES)?.judge(&Facts::file(effect, &path, context))
+        self.judge_change(&Facts::file(effect, &path, context))
     }
 
     pub fn judge_git(
@@ -58,11 +69,13 @@ impl Policy {
         context: &Context,
     ) -> Result<Judgement, PolicyError> {
         let name = fold(effect.name);
-        self.rule_set(&self.changes, DEFAULT_CHANGES)?.judge(&Facts::git(effect, &name, context))
+        self.judge_change(&Facts::git(effect, &name, context))
     }
 
     pub fn judge_connection(&self, connection: &Connection) -> Result<Judgement, PolicyError> {
-        self.rule_set(&self.network, DEFAULT_NETWORK)?.judge(&Facts::connection(connection))
+        let (rules, facts) =
+            (self.rule_set(&self.network, DEFAULT_NETWORK)?, Facts::connection(connection));
+        rules.memo.recall_or(&facts, || rules.judge(&facts))
     }
 
     /// Applies the user's remembered yes. It lifts neither a deny nor a rule of the workspace.
@@ -81,7 +94,17 @@ impl Policy {
 
     /// The reason that a rule for files or git gives.
     pub fn reason(&self, rule: &str) -> Option<&str> {
-        self.rule_set(&self.changes, DEFAULT_CHANGES).ok()?.reason(rule)
+        self.memo_of_changes().ok()?.reasons.get(rule).map(String::as_str)
+    }
+
+    fn judge_change(&self, facts: &Facts<'_>) -> Result<Judgement, PolicyError> {
+        let anew = || self.rule_set(&self.changes, DEFAULT_CHANGES)?.judge(facts);
+        self.memo_of_changes()?.recall_or(facts, anew)
+    }
+
+    fn memo_of_changes(&self) -> Result<&Memo, PolicyError> {
+        let own = || Ok(&self.rule_set(&self.changes, DEFAULT_CHANGES)?.memo);
+        self.recalled.as_ref().map_or_else(own, Ok)
     }
 
     fn rule_set<'a>(&self, lazy: &'a Lazy, default: &str) -> Result<&'a RuleSet, PolicyError> {

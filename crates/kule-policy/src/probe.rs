@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 
 use cedar_policy::pst::{self, BinaryOp, Clause, Expr, Literal, PatternElem};
+use serde::{Deserialize, Serialize};
 
 use crate::PolicyError;
 
@@ -22,7 +23,7 @@ pub(crate) enum Test {
 }
 
 /// The literal runs of a `like` pattern, with a wildcard between each two.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pattern(pub Vec<String>);
 
 pub(crate) fn find(rule: &cedar_policy::Policy) -> Result<Vec<Probe>, PolicyError> {

@@ -17,7 +17,7 @@ pub(crate) struct RuleSet {
     /// A rule's id in `cedar` is its index here.
     rules: Vec<Parsed>,
     cedar: PolicySet,
-    memo: Memo,
+    pub memo: Memo,
 }
 
 impl RuleSet {
@@ -25,16 +25,19 @@ impl RuleSet {
         let numbered = (rules.iter().enumerate())
             .map(|(index, parsed)| parsed.cedar.new_id(PolicyId::new(index.to_string())));
         let cedar = PolicySet::from_policies(numbered).map_err(PolicyError::internal)?;
-        let memo = Memo::new(rules.iter_mut().flat_map(|parsed| parsed.probes.drain(..)));
+        let reasons = rules
+            .iter()
+            .rev()
+            .filter_map(|Parsed { rule, .. }| Some((rule.name.clone(), rule.reason.clone()?)));
+        let memo = Memo::new(
+            reasons.collect(),
+            rules.iter_mut().flat_map(|parsed| parsed.probes.drain(..)),
+        );
         Ok(RuleSet { rules, cedar, memo })
     }
 
     pub fn judge(&self, facts: &Facts<'_>) -> Result<Judgement, PolicyError> {
-        self.memo.recall_or(facts, || with_deep_stack(|| self.evaluate(facts)))
-    }
-
-    pub fn reason(&self, name: &str) -> Option<&str> {
-        self.rules.iter().find(|parsed| parsed.rule.name == name)?.rule.reason.as_deref()
+        with_deep_stack(|| self.evaluate(facts))
     }
 
     fn evaluate(&self, facts: &Facts<'_>) -> Result<Judgement, PolicyError> {

@@ -26,7 +26,8 @@ impl Channel {
     }
 
     pub fn send(&self, message: &impl Serialize, fds: &[BorrowedFd<'_>]) -> io::Result<()> {
-        let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+        let mut frame = vec![0; 4];
+        postcard::to_extend(message, &mut frame).map_err(io::Error::other)?;
         let length = frame.len() as u32 - 4;
         frame[..4].copy_from_slice(&length.to_ne_bytes());
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];

@@ -88,7 +88,7 @@ pub enum Source {
     /// Covers what a mount above it shows.
     Hidden,
     /// A read-only file with this content. A script can be run.
-    File(Vec<u8>),
+    File(#[serde(with = "serde_bytes")] Vec<u8>),
     Link(OsString),
     /// The harmless devices, and terminals of the run's own.
     Devices,

@@ -155,8 +155,9 @@ pub(crate) fn locate(home: &Path, place: &str) -> PathBuf {
         .iter()
         .chain(&[(".claude", "CLAUDE_CONFIG_DIR"), (".codex", "CODEX_HOME")])
         .find_map(|(usual, variable)| {
-            let rest = Path::new(place).strip_prefix(usual).ok()?;
-            Some(path_variable(variable)?.join(rest))
+            let rest = place.strip_prefix(usual)?;
+            let rest = if rest.is_empty() { rest } else { rest.strip_prefix('/')? };
+            Some(path_variable(variable)?.join(rest).components().collect())
         });
-    moved.unwrap_or_else(|| home.join(place)).components().collect()
+    moved.unwrap_or_else(|| home.join(place))
 }

@@ -1,6 +1,5 @@
 //! The one judge of what may be shown to a task, whoever asks for it.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,6 +15,8 @@ pub struct Validator {
     credentials: Vec<PathBuf>,
     /// Those of them that only a link or a variable leads to.
     pub(crate) linked_keys: Vec<PathBuf>,
+    /// The places of `BROAD` and `XDG`, and where those that are links lead.
+    broad: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -82,12 +83,17 @@ impl Validator {
             real(&path).filter(|real| !real.starts_with("/dev") && !home.starts_with(real))
         };
         let linked_keys: Vec<PathBuf> = linked.filter_map(found).collect();
-        let usual = CREDENTIALS
-            .iter()
-            .chain(AGENTS)
-            .flat_map(|place| BTreeSet::from([home.join(place), locate(home, place)]));
+        let usual = CREDENTIALS.iter().chain(AGENTS).flat_map(|place| {
+            let (usual, moved) = (home.join(place), locate(home, place));
+            [(moved.as_os_str() != usual).then_some(moved), Some(usual)]
+        });
+        let broad = BROAD.iter().chain(XDG.iter().map(|(place, _)| place)).flat_map(|place| {
+            let place = locate(home, place);
+            [place.is_symlink().then(|| real(&place)).flatten(), Some(place)]
+        });
         Self {
-            credentials: usual.filter_map(found).chain(linked_keys.clone()).collect(),
+            broad: broad.flatten().collect(),
+            credentials: usual.flatten().filter_map(found).chain(linked_keys.clone()).collect(),
             linked_keys,
             home: home.into(),
             kule_home: kule_home.into(),
@@ -125,14 +131,9 @@ impl Validator {
     }
 
     pub(crate) fn is_broad(&self, real: &Path) -> bool {
-        let places = BROAD.iter().chain(XDG.iter().map(|(place, _)| place));
-        let is_it = |place: PathBuf| {
-            place.as_os_str().eq_ignore_ascii_case(real)
-                || (place.is_symlink() && self::real(&place).as_deref() == Some(real))
-        };
         self.home.starts_with(real)
             || real.parent() == Some("/run/user".as_ref())
-            || places.map(|place| locate(&self.home, place)).any(is_it)
+            || self.broad.iter().any(|place| place.as_os_str().eq_ignore_ascii_case(real))
     }
 
     pub fn is_copied(&self, path: &Path) -> bool {

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -14,40 +15,52 @@ use crate::{Hash, Node, TreePath, View, random_hex};
 
 #[derive(Clone, Debug)]
 pub struct Blobs {
-    root: PathBuf,
+    root: Arc<Path>,
 }
 
 impl Blobs {
     pub fn new(root: PathBuf) -> Self {
-        Self { root }
+        Self { root: root.into() }
     }
 
     /// Stores what `reader` holds. It survives a power cut only after [`Blobs::persist`].
+    pub fn put(&self, mut reader: impl Read + Seek) -> io::Result<(Hash, u64)> {
+        let found = Hash::of_reader(&mut reader)?;
+        self.put_again(found, reader)
+    }
+
+    /// The same, for content that has just been hashed. It may have changed since.
     ///
-    /// A blob that was there is replaced, which also mends a damaged one.
-    pub fn put(&self, reader: impl Read) -> io::Result<(Hash, u64)> {
-        let name = random_hex(8)?;
-        let draft = self.root.join(&name[..1]).join(format!("draft-{name}"));
+    /// A sound blob stays, since it may be on disk for good. A damaged one is mended.
+    pub(crate) fn put_again(
+        &self,
+        (hash, size): (Hash, u64),
+        mut reader: impl Read + Seek,
+    ) -> io::Result<(Hash, u64)> {
+        if self.is_sound(hash) {
+            return Ok((hash, size));
+        }
+        self.check_room(size).and_then(|()| reader.rewind())?;
+        // Renames between folders wait for each other, all over the disk.
+        let draft = self.path(hash).with_file_name(format!("draft-{}", random_hex(8)?));
         let create = || File::options().write(true).create_new(true).mode(0o400).open(&draft);
-        let file = in_shard(&draft, create)?;
-        let stored = copy_hashing(reader, &file).and_then(|(hash, size)| {
-            let path = self.path(hash);
-            if self.is_sound(hash) {
-                // It may be on disk for good, which the draft is not.
+        let stored = copy_hashing(reader, &in_shard(&draft, create)?).and_then(|stored| {
+            let path = self.path(stored.0);
+            if stored.0 != hash && self.is_sound(stored.0) {
                 fs::remove_file(&draft)?;
             } else {
                 in_shard(&path, || fs::rename(&draft, &path))?;
             }
-            Ok((hash, size))
+            Ok(stored)
         });
         stored.inspect_err(|_| drop(fs::remove_file(&draft)))
     }
 
     /// Refuses a large file that cannot fit, before it has filled the disk.
-    pub(crate) fn check_room(&self, size: u64) -> io::Result<()> {
+    fn check_room(&self, size: u64) -> io::Result<()> {
         let is_short =
             |disk: rustix::fs::StatVfs| disk.f_bavail.saturating_mul(disk.f_frsize) < size;
-        if size > 16 << 20 && rustix::fs::statvfs(&self.root).is_ok_and(is_short) {
+        if size > 16 << 20 && rustix::fs::statvfs(&*self.root).is_ok_and(is_short) {
             return Err(io::Error::new(
                 ErrorKind::StorageFull,
                 "the disk has no room for a copy to review",
@@ -58,20 +71,21 @@ impl Blobs {
 
     /// Stores `bytes`, and describes them as a file.
     pub fn put_file(&self, bytes: &[u8], mode: u32) -> io::Result<Node> {
-        let (hash, size) = self.put(bytes)?;
+        let (hash, size) = self.put(io::Cursor::new(bytes))?;
         Ok(Node::File { mode, size, hash })
     }
 
     /// Waits until these blobs are on disk.
     pub fn persist(&self, hashes: impl IntoIterator<Item = Hash>) -> io::Result<()> {
-        let mut paths: BTreeSet<PathBuf> = hashes.into_iter().map(|hash| self.path(hash)).collect();
-        if paths.len() > crate::apply::MANY_SYNCS {
+        let hashes: HashSet<Hash> = hashes.into_iter().collect();
+        if hashes.len() > crate::apply::MANY_SYNCS {
             return Ok(rustix::fs::syncfs(File::open(&self.root)?)?);
         }
+        let mut paths: BTreeSet<PathBuf> = hashes.into_iter().map(|hash| self.path(hash)).collect();
         let shards: Vec<PathBuf> =
             paths.iter().filter_map(|path| Some(path.parent()?.to_owned())).collect();
         if !shards.is_empty() {
-            paths.insert(self.root.clone());
+            paths.insert(self.root.to_path_buf());
         }
         paths.extend(shards);
         crate::apply::waiting_on_disk(paths.len(), || {
@@ -81,18 +95,28 @@ impl Blobs {
         })
     }
 
-    /// Removes every blob but these. Nothing may be storing blobs meanwhile.
-    pub fn retain(&self, needed: &HashSet<Hash>) -> io::Result<()> {
-        let needed: HashSet<PathBuf> = needed.iter().map(|&hash| self.path(hash)).collect();
+    /// Every file here, each with its hash unless it is a draft.
+    pub fn list(&self) -> io::Result<Vec<(PathBuf, Option<Hash>)>> {
+        let mut files = Vec::new();
         for shard in present(fs::read_dir(&self.root))?.into_iter().flatten() {
-            for blob in fs::read_dir(shard?.path())? {
-                let path = blob?.path();
-                if !needed.contains(&path) {
-                    fs::remove_file(&path).at(path.display())?;
-                }
+            for file in present(fs::read_dir(shard?.path()))?.into_iter().flatten() {
+                let file = file?;
+                let hash = blake3::Hash::from_hex(file.file_name().as_encoded_bytes());
+                files.push((file.path(), hash.ok().map(|hash| Hash(hash.into()))));
             }
         }
-        Ok(())
+        Ok(files)
+    }
+
+    /// Moves listed files to a folder for the caller to remove. Nothing may be using blobs meanwhile.
+    pub fn set_aside(&self, files: impl Iterator<Item = PathBuf>) -> io::Result<PathBuf> {
+        let aside = self.root.join("aside");
+        fs::create_dir_all(&aside)?;
+        for file in files {
+            present(fs::rename(&file, aside.join(file.file_name().unwrap_or_default())))
+                .at(file.display())?;
+        }
+        Ok(aside)
     }
 
     /// Whether a file's content is here.
@@ -113,8 +137,8 @@ impl Blobs {
     }
 
     fn path(&self, hash: Hash) -> PathBuf {
-        let hex = hash.to_string();
-        self.root.join(&hex[..1]).join(hex)
+        let hex = blake3::Hash::from(hash.0).to_hex();
+        [&self.root, Path::new(&hex[..1]), Path::new(&*hex)].iter().collect()
     }
 }
 

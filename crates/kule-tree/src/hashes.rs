@@ -1,41 +1,35 @@
 //! Hashes of files already read, so that a second look costs a stat.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use crate::{Blobs, Hash, Node, Stat, Time, TreePath, View};
+use crate::{Blobs, Hash, Item, Kind, Node, Stat, Time, View, read_sealed, write_sealed};
 
 type Key = (u64, u64, Time, Time);
 
+#[derive(Default)]
 pub struct Hashes {
     known: HashMap<Key, Hash>,
-    used: Mutex<HashMap<Key, Hash>>,
-    started: Time,
+    used: Mutex<Vec<(Key, Hash)>>,
+    has_learned: AtomicBool,
     boot: String,
 }
 
-impl Default for Hashes {
-    fn default() -> Self {
-        Self {
-            known: HashMap::new(),
-            used: Mutex::default(),
-            started: Time::now(),
-            boot: String::new(),
-        }
-    }
-}
+/// Where a file's content is to be stored, unless the file turns out to be this node.
+pub(crate) type Keep<'a> = (&'a Blobs, Option<&'a Node>);
+
+/// To read this much again takes longer than to wait until its times can be trusted.
+const WORTH_WAITING: u64 = 64 << 20;
 
 impl Hashes {
     /// A file that is missing or damaged gives an empty cache. So does one from another `boot`:
     /// a power cut can lose content and keep its times.
     pub fn load(path: &Path, boot: &str) -> Self {
-        let bytes = fs::read(path).unwrap_or_default();
-        let sound = bytes.split_first_chunk().filter(|(sum, body)| Hash(**sum) == Hash::of(body));
-        let saved = sound.and_then(|(_, body)| postcard::from_bytes::<(&str, _)>(body).ok());
+        let saved = read_sealed::<(String, _)>(path);
         let known = saved.and_then(|(saved_in, known)| (saved_in == boot).then_some(known));
         Self { known: known.unwrap_or_default(), boot: boot.into(), ..Self::default() }
     }
@@ -43,41 +37,55 @@ impl Hashes {
     /// Keeps the hashes that were used. A write through a shared mapping leaves a file's times
     /// alone, so `is_safe` says whether nothing could have had the files mapped.
     pub fn save_if(&self, path: &Path, is_safe: impl FnOnce() -> bool) -> io::Result<()> {
-        let used = self.used.lock();
-        if used.keys().all(|key| self.known.contains_key(key)) || !is_safe() {
+        if !self.has_learned.load(Relaxed) || !is_safe() {
             return Ok(());
         }
-        let body = postcard::to_stdvec(&(&self.boot, &*used)).map_err(io::Error::other)?;
-        // Truncating a file to rewrite it makes ext4 flush it on close.
-        let _ = fs::remove_file(path);
-        fs::write(path, [&Hash::of(&body).0[..], &body].concat())
+        write_sealed(path, &(&self.boot, &*self.used.lock()))
     }
 
-    /// What is at `path` below `view`.
-    pub fn node_at(&self, view: &View, path: &TreePath) -> io::Result<Option<Node>> {
-        let (folder, name) = (view.descend(&path.parent())?, path.name());
-        folder.item(name)?.map_or(Ok(None), |item| {
-            folder.node(name, &item, |file, stat| self.digest(file, stat, None))
+    /// What is at `name` in a folder.
+    pub fn node_in(&self, folder: &View, name: &[u8]) -> io::Result<Option<Node>> {
+        folder.item(name)?.map_or(Ok(None), |item| self.node(folder, name, &item, None))
+    }
+
+    /// Reads an item of a folder. `None` if it has just gone.
+    pub(crate) fn node(
+        &self,
+        folder: &View,
+        name: &[u8],
+        item: &Item,
+        keep: Option<Keep<'_>>,
+    ) -> io::Result<Option<Node>> {
+        let node = |stat: &Stat, (hash, size)| Node::File { mode: stat.mode, size, hash };
+        let store =
+            |node: &Node| keep.filter(|(_, but)| *but != Some(node)).map(|(blobs, _)| blobs);
+        if let Item::OnDisk(_, stat @ Stat { kind: Kind::File, .. }) = item
+            && let Some(&hash) = self.known.get(&key(stat))
+            && let known = node(stat, (hash, stat.size))
+            && store(&known).is_none_or(|blobs| blobs.has(&known))
+        {
+            self.used.lock().push((key(stat), hash));
+            return Ok(Some(known));
+        }
+        folder.node(name, item, |file, stat| {
+            if stat.size > WORTH_WAITING && stat.is_racy(Time::now()) {
+                std::thread::sleep(crate::stat::TICK);
+            }
+            // What a mask hides can change while the file does not.
+            let is_lasting = !stat.is_racy(Time::now()) && folder.mask_of(name).is_none();
+            let mut found = Hash::of_reader(&file)?;
+            if let Some(blobs) = store(&node(stat, found)) {
+                found = blobs.put_again(found, file)?;
+            }
+            if is_lasting {
+                self.used.lock().push((key(stat), found.0));
+                self.has_learned.store(true, Relaxed);
+            }
+            Ok(found)
         })
     }
+}
 
-    /// Hashes a file. With `keep`, its content is in that store afterwards.
-    pub(crate) fn digest(
-        &self,
-        file: File,
-        stat: &Stat,
-        keep: Option<&Blobs>,
-    ) -> io::Result<(Hash, u64)> {
-        let key = (stat.ino, stat.size, stat.mtime, stat.ctime);
-        let (hash, size) = match (self.known.get(&key), keep) {
-            (Some(&hash), None) => (hash, stat.size),
-            (Some(&hash), Some(blobs)) if blobs.holds(hash, stat.size) => (hash, stat.size),
-            (_, Some(blobs)) => blobs.check_room(stat.size).and_then(|()| blobs.put(file))?,
-            (None, None) => Hash::of_reader(file)?,
-        };
-        if !stat.is_racy(self.started) {
-            self.used.lock().insert(key, hash);
-        }
-        Ok((hash, size))
-    }
+fn key(stat: &Stat) -> Key {
+    (stat.ino, stat.size, stat.mtime, stat.ctime)
 }

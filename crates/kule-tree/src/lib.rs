@@ -20,6 +20,7 @@ mod path;
 mod progress;
 mod remove;
 mod scan;
+mod sealed;
 mod snapshot;
 mod stat;
 mod transfer;
@@ -45,12 +46,13 @@ pub use path::{TreePath, escape};
 pub use progress::Progress;
 pub use remove::remove_tree;
 pub use scan::{Admit, Candidates, Ignored, Scan, Scope, scan};
+pub use sealed::{read_sealed, write_sealed};
 pub use snapshot::{
     Copied, Exclusions, Generation, LeftOut, Request, Restamp, Snapshots, Taken, Why,
     list_changed_in_clone,
 };
 pub use stat::{Kind, Stat, Time};
-pub use view::{Item, Overrides, View};
+pub use view::{Cursor, Item, Overrides, View};
 
 /// The most that is read into memory to diff or merge a file. A larger file is treated as binary.
 pub const MAX_TEXT: u64 = 16 << 20;
@@ -63,11 +65,21 @@ pub fn try_map<T: Sync, U: Send, E: Send>(
     items: &[T],
     map: impl Fn(&T) -> Result<U, E> + Sync + Send,
 ) -> Result<Vec<U>, E> {
+    try_map_with(items, || (), |(), item| map(item))
+}
+
+/// The same, with a state that is kept from each item to its neighbours.
+pub fn try_map_with<T: Sync, State, U: Send, E: Send>(
+    items: &[T],
+    start: impl Fn() -> State + Sync + Send,
+    map: impl Fn(&mut State, &T) -> Result<U, E> + Sync + Send,
+) -> Result<Vec<U>, E> {
     use rayon::prelude::*;
     if items.len() < 32 && rayon::current_thread_index().is_none() {
-        items.iter().map(map).collect()
+        let mut state = start();
+        items.iter().map(|item| map(&mut state, item)).collect()
     } else {
-        items.par_iter().map(map).collect()
+        items.par_iter().map_init(start, map).collect()
     }
 }
 

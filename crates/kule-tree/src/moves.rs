@@ -39,6 +39,9 @@ pub fn find_moves(changes: Vec<Change>) -> Vec<Difference> {
                 deleted.entry(key).or_default().push_back(at);
             }
         }
+        if deleted.is_empty() {
+            break;
+        }
         for (at, change) in changes.iter().enumerate().filter(|(_, change)| change.before.is_none())
         {
             if !sources.contains_key(&at)

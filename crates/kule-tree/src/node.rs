@@ -81,7 +81,7 @@ impl Hash {
 
     /// The hash of a value's stored form.
     pub fn of_value(value: &impl Serialize) -> io::Result<Self> {
-        Ok(Self::of(&postcard::to_stdvec(value).map_err(io::Error::other)?))
+        Ok(Self::of(&postcard::to_vec(value).map_err(io::Error::other)?))
     }
 
     /// Hashes what `reader` holds, and counts it.

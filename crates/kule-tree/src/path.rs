@@ -5,16 +5,17 @@ use std::ffi::OsStr;
 use std::fmt::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 /// A relative path of bytes with no empty, `.` or `..` component. The empty path is the root.
 ///
 /// A folder sorts directly before everything in it.
-#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(try_from = "BString")]
-pub struct TreePath(BString);
+pub struct TreePath(Arc<[u8]>);
 
 impl TreePath {
     pub fn root() -> Self {
@@ -23,7 +24,7 @@ impl TreePath {
 
     pub fn new(bytes: impl AsRef<[u8]>) -> Option<Self> {
         let bytes = bytes.as_ref();
-        (bytes.is_empty() || bytes.split_str("/").all(is_name)).then(|| Self(bytes.into()))
+        (bytes.is_empty() || are_names(bytes)).then(|| Self(bytes.into()))
     }
 
     /// Appends a name that a folder listed, or a literal path.
@@ -32,7 +33,7 @@ impl TreePath {
         if rest.is_empty() {
             return self.clone();
         }
-        assert!(rest.split_str("/").all(is_name), "not a relative path: {}", escape(rest));
+        assert!(are_names(rest), "not a relative path: {}", escape(rest));
         Self(if self.is_root() { rest.into() } else { [&self.0[..], b"/", rest].concat().into() })
     }
 
@@ -49,17 +50,20 @@ impl TreePath {
     }
 
     pub fn name(&self) -> &[u8] {
-        self.0.rsplit_once_str("/").map_or(&self.0, |(_, name)| name)
+        self.0.rfind_byte(b'/').map_or(&self.0, |slash| &self.0[slash + 1..])
     }
 
     /// The folder that holds this path. The root is its own parent.
     pub fn parent(&self) -> Self {
-        self.0.rsplit_once_str("/").map_or_else(Self::root, |(parent, _)| Self(parent.into()))
+        self.ancestors().next().unwrap_or_default()
     }
 
     /// The folders above this path, nearest first, without the root.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> + '_ {
-        self.0.rfind_iter("/").map(|end| Self(self.0[..end].into()))
+        (0..self.0.len())
+            .rev()
+            .filter(|&at| self.0[at] == b'/')
+            .map(|end| Self(self.0[..end].into()))
     }
 
     pub fn components(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
@@ -80,8 +84,15 @@ impl TreePath {
     }
 }
 
-fn is_name(name: &[u8]) -> bool {
-    !matches!(name, b"" | b"." | b"..") && !name.contains(&0)
+fn are_names(path: &[u8]) -> bool {
+    !path.contains(&0)
+        && path.split(|&byte| byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
+}
+
+impl Serialize for TreePath {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
 }
 
 impl TryFrom<BString> for TreePath {
@@ -95,7 +106,10 @@ impl TryFrom<BString> for TreePath {
 impl Ord for TreePath {
     fn cmp(&self, other: &Self) -> Ordering {
         let rank = |byte: &u8| if *byte == b'/' { 0 } else { *byte };
-        self.0.iter().map(rank).cmp(other.0.iter().map(rank))
+        // Neighbours share most of their bytes, which are passed eight at a time.
+        let words = self.0.as_chunks::<8>().0.iter().zip(other.0.as_chunks::<8>().0);
+        let same = 8 * words.take_while(|(one, other)| one == other).count();
+        self.0[same..].iter().map(rank).cmp(other.0[same..].iter().map(rank))
     }
 }
 

@@ -2,8 +2,10 @@
 
 use std::io;
 
+use bstr::BString;
+
 use crate::context::present;
-use crate::{Dir, Kind, MAX_DEPTH, random_hex};
+use crate::{Dir, Kind, MAX_DEPTH, random_hex, try_map};
 
 /// Removes `name` and all that is in it, if it is there.
 pub fn remove_tree(parent: &Dir, name: &[u8]) -> io::Result<()> {
@@ -30,16 +32,14 @@ fn open_up(parent: &Dir, name: &[u8]) -> io::Result<Option<Dir>> {
 
 /// Empties `dir`, moving what lies too deep up to `top`. Returns whether nothing was moved.
 fn empty(top: &Dir, dir: &Dir, depth: usize) -> io::Result<bool> {
-    let mut done = true;
-    for name in dir.names()? {
-        let Some(child) = open_up(dir, &name)? else { continue };
+    let remove = |name: &BString| {
+        let Some(child) = open_up(dir, name)? else { return Ok(true) };
         if depth == MAX_DEPTH {
             rustix::fs::renameat(dir, &name[..], top, random_hex(8)?)?;
-            done = false;
-        } else {
-            done &= empty(top, &child, depth + 1)?;
-            present(dir.remove_dir(&name))?;
+            return io::Result::Ok(false);
         }
-    }
-    Ok(done)
+        let done = empty(top, &child, depth + 1)?;
+        present(dir.remove_dir(name)).map(|_| done)
+    };
+    Ok(try_map(&dir.names()?, remove)?.into_iter().all(|done| done))
 }

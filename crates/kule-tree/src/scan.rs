@@ -1,12 +1,12 @@
 //! Finding what differs between a base and a copy.
 
-use std::collections::BTreeSet;
 use std::io;
 
 use bstr::BString;
+use itertools::Itertools;
 
 use crate::apply::is_staging;
-use crate::{Blobs, Change, Hashes, Item, Kind, Listing, MAX_DEPTH, Node, TreePath, View};
+use crate::{Blobs, Change, Hashes, Item, Kind, Listing, MAX_DEPTH, TreePath, View};
 
 /// Compares `copy` with `base` at the candidate paths, and stores each changed file's new content.
 pub fn scan(
@@ -142,32 +142,16 @@ impl Scanner<'_> {
                 return Ok(ignored(path));
             }
         }
-        let before = self.node(pair.base, name, &old, None)?;
-        let after = match (&before, &new) {
-            // Content that the base has already need not be stored.
-            (Some(Node::File { size, .. }), Some(Item::OnDisk(_, stat)))
-                if stat.size == *size && self.node(pair.copy, name, &new, None)? == before =>
-            {
-                return Ok(scan);
-            }
-            _ => self.node(pair.copy, name, &new, Some(self.blobs))?,
+        let node = |view, item: &Option<Item>, keep| {
+            item.as_ref().map_or(Ok(None), |item| self.hashes.node(view, name, item, keep))
         };
+        let before = node(pair.base, &old, None)?;
+        // Content that the base has already need not be stored.
+        let after = node(pair.copy, &new, Some((self.blobs, before.as_ref())))?;
         if before != after {
             scan.changes.insert(0, Change { path, before, after });
         }
         Ok(scan)
-    }
-
-    fn node(
-        &self,
-        view: &View,
-        name: &[u8],
-        item: &Option<Item>,
-        keep: Option<&Blobs>,
-    ) -> io::Result<Option<Node>> {
-        item.as_ref().map_or(Ok(None), |item| {
-            view.node(name, item, |file, stat| self.hashes.digest(file, stat, keep))
-        })
     }
 }
 
@@ -179,7 +163,7 @@ impl<'a> Pair<'a> {
             Candidates::Listed(listing) => Some(listing.names()),
             Candidates::Everything => None,
         };
-        let (mut names, more, candidates): (BTreeSet<_>, Vec<_>, _) = match listed {
+        let (names, more, candidates) = match listed {
             // A file that was made, committed and deleted again leaves no trace in the copy.
             Some(listed) => (self.base.logical_names(), listed, self.candidates),
             None => (
@@ -188,8 +172,7 @@ impl<'a> Pair<'a> {
                 Candidates::Everything,
             ),
         };
-        names.extend(more);
-        Ok((names.into_iter().collect(), candidates))
+        Ok((names.into_iter().merge(more).dedup().collect(), candidates))
     }
 }
 

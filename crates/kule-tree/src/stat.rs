@@ -1,5 +1,7 @@
 //! What the file system says of an entry.
 
+use std::time::Duration;
+
 use rustix::fs::FileType;
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +41,9 @@ pub struct Time {
     pub nanos: u32,
 }
 
+/// Kernels stamp files from a clock that ticks every 10 ms or less.
+pub(crate) const TICK: Duration = Duration::from_millis(20);
+
 impl Stat {
     /// Whether nothing has touched the entry since `earlier`. Device numbers do not survive a reboot.
     pub(crate) fn unchanged_since(&self, earlier: &Self) -> bool {
@@ -49,8 +54,8 @@ impl Stat {
 
     /// Whether a write after `now` could leave this entry's times as they are.
     pub(crate) fn is_racy(&self, now: Time) -> bool {
-        // Kernels stamp files from a clock that ticks every 10 ms or less; FAT keeps only even seconds.
-        let tick = if self.ctime.nanos == 0 { 2_000_000_000 } else { 20_000_000 };
+        // FAT keeps only even seconds.
+        let tick = if self.ctime.nanos == 0 { 2_000_000_000 } else { TICK.as_nanos() as i128 };
         self.ctime.as_nanos() + tick >= now.as_nanos()
     }
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 
 use crate::context::{At, present};
 use crate::mask::{Mask, masked};
@@ -23,7 +23,7 @@ pub struct View {
     layers: Vec<Dir>,
     origin: Origin,
     mask: Option<Arc<dyn Mask>>,
-    overrides: Option<Arc<(Overrides, Blobs)>>,
+    overrides: Option<(Arc<Overrides>, Blobs)>,
     /// Another tree that appears in this folder, under the name that ends its path.
     graft: Option<Arc<View>>,
     /// Whether `layers[0]` belongs to the tree's topmost layer.
@@ -61,8 +61,9 @@ impl View {
         Self { layers, origin: Origin::Layered, has_top: true, ..Self::default() }
     }
 
-    pub fn with_overrides(&self, overrides: Overrides, blobs: &Blobs) -> Self {
-        Self { overrides: Some(Arc::new((overrides, blobs.clone()))), ..self.clone() }
+    pub fn with_overrides(&self, overrides: Arc<Overrides>, blobs: &Blobs) -> Self {
+        let overrides = (!overrides.is_empty()).then(|| (overrides, blobs.clone()));
+        Self { overrides, ..self.clone() }
     }
 
     /// Shows another tree in this top folder, as `name`.
@@ -178,7 +179,7 @@ impl View {
             .flat_map(|shared| shared.0.range((Bound::Excluded(&self.path), Bound::Unbounded)));
         let below = overrides.map_while(|(path, _)| path.below(&self.path));
         below
-            .filter_map(|rest| rest.split_str("/").next())
+            .filter_map(|rest| rest.split(|&byte| byte == b'/').next())
             .chain(graft)
             .map(BString::from)
             .collect()
@@ -186,7 +187,7 @@ impl View {
 
     /// Opens a regular file.
     pub fn open(&self, name: &[u8]) -> io::Result<Option<File>> {
-        match (self.item(name)?, self.overrides.as_deref()) {
+        match (self.item(name)?, &self.overrides) {
             (Some(Item::OnDisk(dir, Stat { kind: Kind::File, .. })), _) => {
                 Ok(self.open_in(&dir, name)?.map(|(file, _)| file))
             }
@@ -284,6 +285,26 @@ impl View {
     pub fn hashed(&self, name: &[u8]) -> io::Result<Option<Node>> {
         self.item(name)?
             .map_or(Ok(None), |item| self.node(name, &item, |file, _| Hash::of_reader(file)))
+    }
+}
+
+/// Finds the folders of many paths in order, and opens each once for all the paths next to each other in it.
+pub struct Cursor<'a> {
+    root: &'a View,
+    last: (TreePath, View),
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(root: &'a View) -> Self {
+        Self { root, last: (TreePath::root(), root.clone()) }
+    }
+
+    pub fn folder_of(&mut self, path: &TreePath) -> io::Result<&View> {
+        let parent = path.parent();
+        if parent != self.last.0 {
+            self.last = (parent.clone(), self.root.descend(&parent)?);
+        }
+        Ok(&self.last.1)
     }
 }
 

@@ -162,7 +162,7 @@ impl Remote {
 
     /// Uses up one cancel, if there is one.
     pub(super) fn take(&self) -> bool {
-        self.pending.fetch_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok()
+        self.pending.try_update(SeqCst, SeqCst, |count| count.checked_sub(1)).is_ok()
     }
 }
 

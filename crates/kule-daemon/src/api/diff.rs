@@ -53,7 +53,7 @@ pub fn show(
     engine: &mut Engine,
     OfEffect { seen, effect }: OfEffect,
 ) -> Result<Diff> {
-    let review = daemon.reviews.of(engine, &seen)?;
+    let review = seen.kept(daemon, engine)?;
     let Some(difference @ Difference { path, from, before, after }) =
         review.effects.get(effect).and_then(|effect| effect.difference())
     else {

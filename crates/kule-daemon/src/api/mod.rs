@@ -24,8 +24,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
-pub use self::review::Reviews;
 use crate::Daemon;
+
+pub use self::tasks::Names;
 
 type Handler<Given, Answer> = fn(&Daemon, &mut Engine, Given) -> Result<Answer>;
 

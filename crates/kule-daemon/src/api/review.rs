@@ -1,22 +1,16 @@
 //! A task's effects, and what the user does with them. Each act names the digest that they saw.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use kule_engine::{
     Area, Choice, Effect, Engine, Errand, Error, MAX_PATIENCE, Openings, Pick, Prefer, Result,
     Review, Subject, Task, TreePath, Verdict, Verification, escape,
 };
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 use super::{OfTask, changed_since_shown, find};
 use crate::Daemon;
-
-/// The last review, so that its files open without another look. It holds off `gc`, so it is soon let go.
-#[derive(Default)]
-pub struct Reviews(Mutex<Option<(Instant, Arc<Review>)>>);
 
 /// One state of a task's copy, or of one of its homes.
 #[derive(Deserialize, TS)]
@@ -102,29 +96,11 @@ pub struct Brought {
     unresolved: Vec<String>,
 }
 
-const KEPT: Duration = Duration::from_secs(3);
-
-impl Reviews {
-    pub fn expire(&self) {
-        self.0.lock().take_if(|(used, _)| used.elapsed() > KEPT);
-    }
-
-    pub fn forget(&self) {
-        self.0.lock().take();
-    }
-
-    pub(super) fn of(&self, engine: &Engine, seen: &Seen) -> Result<Arc<Review>> {
-        let kept = self.0.lock().clone().map(|(_, review)| review).filter(|review| seen.is(review));
-        Ok(self.keep(kept.map_or_else(|| seen.review(engine).map(Arc::new), Ok)?))
-    }
-
-    fn keep(&self, review: Arc<Review>) -> Arc<Review> {
-        *self.0.lock() = Some((Instant::now(), review.clone()));
-        review
-    }
-}
-
 impl Seen {
+    pub(super) fn kept(&self, daemon: &Daemon, engine: &Engine) -> Result<Arc<Review>> {
+        daemon.reviews.get(|review| self.is(review), || self.review(engine))
+    }
+
     fn is(&self, review: &Review) -> bool {
         review.task.id == self.task
             && review.area.home() == self.home.as_deref()
@@ -148,7 +124,7 @@ impl Seen {
 
 pub fn show(daemon: &Daemon, engine: &mut Engine, OfTask { task }: OfTask) -> Result<TaskReview> {
     let task = find(engine, &task)?;
-    let review = daemon.reviews.keep(Arc::new(engine.review(&task)?));
+    let review = daemon.reviews.get(|_| false, || engine.review(&task))?;
     let outlook = engine.outlook(&review)?;
     let area = |review: &Review, outlook: &kule_engine::Outlook| AreaReview {
         home: review.area.home().map(Into::into),

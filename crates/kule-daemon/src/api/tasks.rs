@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use kule_engine::{Allow, Engine, Error, Result, best_matches, path_text};
+use kule_engine::{Allow, Engine, Error, Result, TreePath, best_matches, path_text};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
@@ -57,6 +57,13 @@ pub struct Typed {
     path: String,
 }
 
+/// A task's files, while the user types the name of one.
+pub struct Names {
+    task: String,
+    revision: Option<i64>,
+    files: Vec<TreePath>,
+}
+
 const MAX_MATCHES: usize = 50;
 
 pub fn list(_: &Daemon, engine: &mut Engine, _: Nothing) -> Result<Vec<TaskRow>> {
@@ -100,11 +107,17 @@ pub fn stop(_: &Daemon, engine: &mut Engine, OfTask { task }: OfTask) -> Result<
 
 /// Each as a prompt mentions it.
 pub fn files(
-    _: &Daemon,
+    daemon: &Daemon,
     engine: &mut Engine,
     FileSearch { task, part }: FileSearch,
 ) -> Result<Vec<String>> {
-    let found = best_matches(&engine.file_names(&find(engine, &task)?)?, &part, MAX_MATCHES);
+    let task = find(engine, &task)?;
+    let revision = engine.revisions()?.remove(&task.id);
+    let names = daemon.names.get(
+        |names| names.task == task.id && names.revision == revision,
+        || Ok(Names { task: task.id.clone(), revision, files: engine.file_names(&task)? }),
+    )?;
+    let found = best_matches(&names.files, &part, MAX_MATCHES);
     Ok(found.iter().map(|path| kule_conversation::Prompt::mention(path)).collect())
 }
 

@@ -62,7 +62,6 @@ pub fn show(_: &Daemon, engine: &mut Engine, OfTask { task }: OfTask) -> Result<
     let task = find(engine, &task)?;
     let entry = |(time, happening): (i64, Happening)| {
         let (step, commit) = match &happening {
-            Happening::Connection(_) => return None,
             Happening::Created { .. } => (Some(0), None),
             Happening::Step { number, .. } => (Some(*number), None),
             Happening::Commit { id, .. } | Happening::HomeApply { id, .. } => {
@@ -70,7 +69,7 @@ pub fn show(_: &Daemon, engine: &mut Engine, OfTask { task }: OfTask) -> Result<
             }
             _ => (None, None),
         };
-        Some(TimelineEntry { time, text: escape(happening.to_string()), step, commit })
+        TimelineEntry { time, text: escape(happening.to_string()), step, commit }
     };
     let host = |tally: kule_engine::Tally| HostRow {
         target: tally.sum.target(),
@@ -86,13 +85,7 @@ pub fn show(_: &Daemon, engine: &mut Engine, OfTask { task }: OfTask) -> Result<
         asks: tally.sum.asks,
     };
     Ok(Timeline {
-        entries: engine
-            .timeline(&task)?
-            .into_iter()
-            .rev()
-            .filter_map(entry)
-            .take(MAX_ENTRIES)
-            .collect(),
+        entries: engine.latest(&task, MAX_ENTRIES as u32)?.into_iter().map(entry).collect(),
         hosts: engine.connections(&task)?.into_iter().take(MAX_ENTRIES).map(host).collect(),
         ports: engine
             .published(&task)

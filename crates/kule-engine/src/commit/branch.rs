@@ -1,20 +1,13 @@
 //! Putting reviewed work on a new branch, with the user's checkout left alone.
-//!
-//! This is the one place where Kule runs git: the user's own, in their real repository, so that
-//! their filters and signing apply. Nothing that the task wrote is a setting to it.
 
-use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::io::{self, Read, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::collections::{BTreeMap, HashSet};
 
 use kule_git::{Entry, Id, Move, Objects, Refs, Target, gather};
-use kule_tree::{Change, Clash, Node, Text, TreePath, merge, random_hex, try_map};
+use kule_tree::{Change, Clash, TreePath};
 
 use super::repository::Unit;
 use super::transfer::{Fitted, Fitter, Transfer};
+use super::user_git::Git;
 use super::{Receipt, Record, conflict_error};
 use crate::history::Action;
 use crate::steps::named_paths;
@@ -60,8 +53,7 @@ impl Engine {
         message: Option<&str>,
     ) -> Result<Option<Receipt>> {
         let (review, dir) = (chosen.review, chosen.review.layout.main_dir());
-        let index = self.home.trash().join(format!("index-{}", random_hex(4)?));
-        let git = Git { workspace: review.workspace(), index: &index };
+        let git = Git { review, no_index: &self.home.root.join("no-index") };
         if review.layout.main_git_dir().is_none() {
             return Err(Error::new(
                 format!("{} is not the top of a git repository", shown(review.workspace())),
@@ -75,11 +67,8 @@ impl Engine {
             )
         };
         let full_name = format!("refs/heads/{name}");
-        git.run(&["check-ref-format", &full_name], io::empty())
-            .ok()
-            .filter(|_| !name.starts_with('-') && name != "HEAD")
-            .ok_or_else(bad_name)?;
-        let full_name = TreePath::new(full_name).ok_or_else(bad_name)?;
+        let is_good = git.takes_name(&full_name) && !name.starts_with('-') && name != "HEAD";
+        let full_name = TreePath::new(full_name).filter(|_| is_good).ok_or_else(bad_name)?;
         if chosen.taken.is_empty() {
             return Ok(None);
         }
@@ -89,7 +78,7 @@ impl Engine {
             folder: &folder.view,
             contents: review.contents(),
             task: None,
-            is_trial: false,
+            trial: None,
         };
         let conflict = |clashes| {
             conflict_error(clashes, "is in the way", "choose another name for the branch".into())
@@ -145,14 +134,12 @@ impl Engine {
         let usual = format!("Work of task {}", review.task);
         let files = files_for_tip(chosen, &objects, (start, parent))?;
         let made = git.commit(
-            review,
+            &objects,
             &files,
             parent,
             parent == start,
             message.or(review.task.name.as_deref()).unwrap_or(&usual),
-        );
-        let _ = std::fs::remove_file(&index);
-        let made = made?;
+        )?;
 
         let unpushed = if Some(made) == parent {
             objects
@@ -214,8 +201,9 @@ fn files_for_tip(
             );
         }
     }
+    let mut checked = HashSet::new();
     for change in &chosen.changes {
-        for folder in change.path.ancestors() {
+        for folder in change.path.ancestors().take_while(|folder| checked.insert(folder.clone())) {
             if layout.checkout_of(&look.after.descend(&folder)?)?.is_some() {
                 let message = format!(
                     "{} is in another repository, {folder}, so the branch cannot hold it",
@@ -230,159 +218,4 @@ fn files_for_tip(
         files.insert(change.path.clone(), change.clone());
     }
     Ok(files.into_values().collect())
-}
-
-struct Git<'a> {
-    workspace: &'a Path,
-    /// Stands in for the user's index.
-    index: &'a Path,
-}
-
-impl Git<'_> {
-    /// With `leave_out_own`, the user's uncommitted edits are left out of each file where they can be told apart.
-    fn commit(
-        &self,
-        review: &Review,
-        files: &[Change],
-        parent: Option<Id>,
-        leave_out_own: bool,
-        message: &str,
-    ) -> Result<Id> {
-        let parent_name = parent.map(|id| id.to_string());
-        self.run(&["read-tree", parent_name.as_deref().unwrap_or("--empty")], io::empty())?;
-        let null = "0".repeat(self.id(&["hash-object", "--stdin"], io::empty())?.to_string().len());
-        let line = |change: &Change| {
-            let entry =
-                match change.after.as_ref().and_then(|node| Some((node, Entry::mode_of(node)?))) {
-                    Some((node, mode)) => format!(
-                        "{mode:o} {}",
-                        self.store(review, change, node, parent.filter(|_| leave_out_own))?
-                    ),
-                    None => format!("0 {null}"),
-                };
-            Ok::<_, Error>([entry.as_bytes(), b"\t", change.path.as_bytes(), b"\0"].concat())
-        };
-        self.run(
-            &["update-index", "--add", "--replace", "-z", "--index-info"],
-            &try_map(files, line)?.concat()[..],
-        )?;
-        let tree = self.id(&["write-tree"], io::empty())?;
-        let mut arguments = vec!["commit-tree".to_owned(), tree.to_string()];
-        if let Some(parent) = parent {
-            if !leave_out_own
-                && self.id(&["rev-parse", &format!("{parent}^{{tree}}")], io::empty())? == tree
-            {
-                return Ok(parent);
-            }
-            arguments.extend(["-p".into(), parent.to_string()]);
-        }
-        arguments.extend(review.look.config.signs_commits.then(|| "-S".into()));
-        self.id(&arguments, format!("{}\n", message.trim_end()).as_bytes())
-    }
-
-    fn store(
-        &self,
-        review: &Review,
-        change: &Change,
-        node: &Node,
-        parent: Option<Id>,
-    ) -> Result<Id> {
-        let (path, contents) = (OsStr::from_bytes(change.path.as_bytes()), review.contents());
-        let as_file =
-            ["hash-object".as_ref(), "-w".as_ref(), "--stdin".as_ref(), "--path".as_ref(), path];
-        let Node::File { hash, .. } = node else {
-            return self.id(
-                &["hash-object", "-w", "--stdin"],
-                &Text::of(contents, &change.path, Some(node))?.unwrap_or_default().0[..],
-            );
-        };
-        if let (Some(parent), Some(old @ Node::File { .. })) = (parent, &change.before)
-            && let (Some(old), Some(new)) = (
-                Text::of(contents, &change.path, Some(old))?,
-                Text::of(contents, &change.path, Some(node))?,
-            )
-            && let Ok(committed) = self.run(
-                &[
-                    "cat-file".as_ref(),
-                    "blob".as_ref(),
-                    OsStr::from_bytes(&[format!("{parent}:").as_bytes(), path.as_bytes()].concat()),
-                ],
-                io::empty(),
-            )
-            && let merged = merge(&old, &new, &Text(committed), Default::default())
-            && !merged.marked
-        {
-            return self.id(&as_file, &merged.text[..]);
-        }
-        self.id(&as_file, contents.open(&change.path, *hash)?)
-    }
-
-    fn id(&self, arguments: &[impl AsRef<OsStr>], input: impl Read + Send) -> Result<Id> {
-        Id::from_hex(self.run(arguments, input)?.trim_ascii()).ok_or_else(|| {
-            Error::new(
-                "git did not print an object's name",
-                "check that `git` on your PATH is git itself",
-            )
-        })
-    }
-
-    fn run(&self, arguments: &[impl AsRef<OsStr>], mut input: impl Read + Send) -> Result<Vec<u8>> {
-        let mut git = Command::new("git");
-        for name in [
-            "GIT_DIR",
-            "GIT_WORK_TREE",
-            "GIT_COMMON_DIR",
-            "GIT_OBJECT_DIRECTORY",
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-            "GIT_NAMESPACE",
-            "GIT_PREFIX",
-        ] {
-            git.env_remove(name);
-        }
-        git.args([
-            "-c",
-            "core.hooksPath=/dev/null",
-            "-c",
-            "core.fsmonitor=false",
-            "-c",
-            "core.splitIndex=false",
-        ])
-        .args(arguments);
-        git.current_dir(self.workspace)
-            .env("GIT_INDEX_FILE", self.index)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut git = git.spawn().map_err(|error| {
-            Error::new(
-                format!("cannot run git: {error}"),
-                "install git, or commit without --branch",
-            )
-        })?;
-        let stdin = git.stdin.take();
-        let (fed, output) = std::thread::scope(|scope| {
-            let feed = scope.spawn(move || {
-                stdin.map_or(Ok(()), |mut stdin| {
-                    io::copy(&mut input, &mut stdin).and_then(|_| stdin.flush())
-                })
-            });
-            let output = git.wait_with_output();
-            (feed.join().unwrap_or(Ok(())), output)
-        });
-        let output = output?;
-        if !output.status.success() {
-            let lines = output
-                .stderr
-                .split(|&byte| byte == b'\n')
-                .filter(|line| !line.is_empty())
-                .map(escape);
-            let name = escape(arguments.first().map_or(&[][..], |name| name.as_ref().as_bytes()));
-            return Err(Error::new(
-                format!("`git {name}` failed, so no branch was made"),
-                "fix what git reports, then try again",
-            )
-            .with_details(lines));
-        }
-        Ok(fed.map(|()| output.stdout)?)
-    }
 }

@@ -41,9 +41,12 @@ pub(crate) fn guards(
             Some(stem) => is_database(&stem, &before.node_at(&stem)?),
             None => is_database(path, old) || is_database(path, new),
         };
+        if !is_part {
+            continue;
+        }
         let fellows = database_files(path)
             .into_iter()
-            .filter(|fellow| is_part && !fellow.as_bytes().ends_with(SHARED_MEMORY.as_bytes()));
+            .filter(|fellow| !fellow.as_bytes().ends_with(SHARED_MEMORY.as_bytes()));
         for fellow in fellows
             .filter(|fellow| changes.binary_search_by(|change| change.path.cmp(fellow)).is_err())
         {

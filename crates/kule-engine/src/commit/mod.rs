@@ -8,13 +8,16 @@ mod transaction;
 mod transfer;
 mod undo;
 mod unmask;
+mod user_git;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use kule_git::{Layout, Move};
-use kule_tree::{Change, Edit, Hash, Text, TreePath, View, count_markers, random_hex, try_map};
+use kule_tree::{
+    Change, Edit, Hash, Hashes, Text, TreePath, View, count_markers, random_hex, try_map,
+};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::database::{database_files, guards};
@@ -77,7 +80,7 @@ impl Engine {
             return Ok(None);
         }
         let (held, folder) = self.open_for(chosen)?;
-        let fitted = fit(chosen, &folder.view, &folder.masker, false)?;
+        let fitted = fit(chosen, &folder.view, &folder.masker, None)?;
         let conflict = |clashes| commit_conflict(review, clashes);
         let planned = folder.plan(fitted, &conflict)?;
 
@@ -167,7 +170,12 @@ impl Engine {
 }
 
 /// Fits what was chosen to the user's folder as it is now.
-fn fit(chosen: &Chosen<'_>, folder: &View, masker: &Arc<Masker>, is_trial: bool) -> Result<Fitted> {
+fn fit(
+    chosen: &Chosen<'_>,
+    folder: &View,
+    masker: &Arc<Masker>,
+    trial: Option<&Hashes>,
+) -> Result<Fitted> {
     let review = chosen.review;
     let (edits, clashes) = match &review.landing {
         Some(landing) => landing.edits(&chosen.changes),
@@ -185,7 +193,7 @@ fn fit(chosen: &Chosen<'_>, folder: &View, masker: &Arc<Masker>, is_trial: bool)
         folder,
         contents: review.contents(),
         task: Some((review, masker)),
-        is_trial,
+        trial,
     };
     let mut fitted = fitter.fit(&transfer)?;
     fitted.clashes.extend(clashes);
@@ -230,6 +238,9 @@ impl Entry {
 
 /// The chosen files that hold conflict markers from a sync.
 fn marked(chosen: &Chosen<'_>) -> Result<Vec<Clashing>> {
+    if !chosen.review.was_marked {
+        return Ok(Vec::new());
+    }
     let markers = |change: &Change, node: &Option<kule_tree::Node>| {
         std::io::Result::Ok(
             Text::of(chosen.review.contents(), &change.path, node.as_ref())?

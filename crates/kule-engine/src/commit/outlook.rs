@@ -1,8 +1,9 @@
 //! How a commit would go, without making one.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use kule_tree::TreePath;
+use kule_tree::{Hashes, TreePath};
 
 use super::{Clashing, fit, marked};
 use crate::trees::Trees;
@@ -41,7 +42,11 @@ impl Engine {
         };
         let chosen = review.chosen(&Choice::of(0..review.effects.len()))?;
         let masker = self.masker(&review.layout, &trees)?;
-        let fitted = fit(&chosen, &trees.view(), &masker, true)?;
+        // Times are good enough for a forecast. A commit reads each file that it replaces.
+        let file = self.home.task(&review.task.id).join("folder-hashes");
+        let hashes = Hashes::load(&file, &self.user.boot);
+        let fitted = fit(&chosen, &trees.view(), &masker, Some(&hashes))?;
+        let _ = hashes.save_if(&file, || true);
         let mut conflicts = [marked(&chosen)?, fitted.clashes].concat();
         if conflicts.is_empty() {
             conflicts
@@ -51,15 +56,14 @@ impl Engine {
     }
 
     fn shared_paths(&self, review: &Review) -> Result<Vec<(Task, Vec<TreePath>)>> {
-        let own: BTreeSet<&TreePath> =
-            review.effects.iter().flat_map(|effect| effect.paths()).collect();
-        if own.is_empty() {
+        if review.effects.is_empty() {
             return Ok(Vec::new());
         }
-        let mut others = self.store.tasks_in(review.workspace())?;
-        others.retain(|other| other.id != review.task.id);
+        let own = LazyCell::new(|| {
+            review.effects.iter().flat_map(|effect| effect.paths()).collect::<BTreeSet<_>>()
+        });
         let mut shared = Vec::new();
-        for (other, _) in self.with_work(&others) {
+        for (other, _) in self.with_work(review.workspace(), Some(&review.task))? {
             let live = || {
                 Ok::<_, crate::Error>(
                     self.hold(&other)?

@@ -94,7 +94,7 @@ impl Fitter<'_> {
         ]
         .concat();
         fitted.clashes.extend(obstacles.iter().map(|why| Clashing::new(&unit.dir, why)));
-        if self.is_trial || !obstacles.is_empty() {
+        if self.trial.is_some() || !obstacles.is_empty() {
             return Ok(());
         }
 

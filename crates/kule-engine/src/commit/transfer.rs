@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kule_git::{Id, Layout};
-use kule_tree::{Clash, Conflict, Contents, Edit, Hash, Reason, Reconciler, TreePath, View};
+use kule_tree::{
+    Clash, Conflict, Contents, Edit, Hash, Hashes, Reason, Reconciler, TreePath, View,
+};
 use serde::{Deserialize, Serialize};
 
 use super::database::Guard;
@@ -52,8 +54,8 @@ pub(super) struct Fitter<'a> {
     pub contents: Contents<'a>,
     /// The review that is being committed, whose files are masked. An undo and a redo have none, and deal in real files.
     pub task: Option<(&'a Review, &'a Arc<Masker>)>,
-    /// Only find the clashes: save no checkpoint, and gather no objects.
-    pub is_trial: bool,
+    /// With these, only find the clashes: save no checkpoint, and gather no objects.
+    pub trial: Option<&'a Hashes>,
 }
 
 impl Fitter<'_> {
@@ -91,7 +93,7 @@ impl Fitter<'_> {
             tree: &self.folder.masked(masker.map(|masker| masker.of_tree(0))),
             contents: self.contents,
             merger: kule_git::merger,
-            checkpoint: !self.is_trial,
+            trial: self.trial,
             clash,
         };
         let mut found = reconciler.reconcile(edits)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kule_git::{Lowering, Move, is_in_git, merger};
-use kule_tree::{Change, Clash, Contents, Edit, Mask, Reconciler, TreePath, View};
+use kule_tree::{Change, Clash, Contents, Edit, Hashes, Mask, Reconciler, TreePath, View};
 
 use super::transfer::{Fitter, MARKED};
 use super::{Clashing, Commit, Receipt, Record, conflict_error};
@@ -93,7 +93,7 @@ impl Engine {
         let record = self.record(commit)?;
         let contents = Contents { blobs: &self.home.blobs, snapshot: None };
         let fitter =
-            Fitter { layout: &layout, folder: &folder.view, contents, task: None, is_trial: false };
+            Fitter { layout: &layout, folder: &folder.view, contents, task: None, trial: None };
         let (back, obstacles) = fitter.reversed(&record.folder)?;
         let mut fitted = fitter.fit(&back)?;
         fitted.clashes.extend(obstacles);
@@ -149,7 +149,7 @@ impl Engine {
         let mut record = self.record(commit)?;
         let contents = Contents { blobs: &self.home.blobs, snapshot: None };
         let fitted =
-            Fitter { layout: &layout, folder: &folder.view, contents, task: None, is_trial: false }
+            Fitter { layout: &layout, folder: &folder.view, contents, task: None, trial: None }
                 .fit(&record.folder)?;
         let conflict = |clashes| {
             conflict_error(
@@ -306,7 +306,7 @@ impl Held<'_> {
         changes: &[Change],
         moves: &[(TreePath, Vec<Move>)],
     ) -> Result<()> {
-        let fitting = self.fitting(&self.view(&base.overrides), changes, moves)?;
+        let fitting = self.fitting(&self.view(base.overrides.clone()), changes, moves)?;
         let blobs = &self.engine.home.blobs;
         blobs.persist(
             fitting
@@ -339,7 +339,7 @@ impl Held<'_> {
         let reconciler = Reconciler {
             tree,
             contents: self.contents(),
-            checkpoint: false,
+            trial: Some(&Hashes::default()),
             clash: Clash::Merge,
             merger,
         };

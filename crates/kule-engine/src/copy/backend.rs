@@ -89,7 +89,8 @@ fn try_overlay(folder: &AbsPath) -> std::result::Result<bool, KeeperError> {
     };
     let streams =
         (0..3).map(|_| Ok(std::io::pipe()?.0.into())).collect::<std::io::Result<Vec<_>>>()?;
-    if let Some((Report::Failed(error), _)) = keeper.run(plan, None, Vec::new(), &streams)?.report()
+    if let Some((Report::Failed(error), _)) =
+        keeper.wake()?.run(plan, None, Vec::new(), &streams)?.report()
     {
         return Err(error.into());
     }

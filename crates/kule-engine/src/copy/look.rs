@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::sync::Arc;
 
+use itertools::Itertools;
 use kule_git::{Ignores, Repository, UserConfig, read_repositories};
 use kule_tree::{
-    Candidates, Change, Hash, Hashes, Ignored, Listing, Lock, Overrides, Scan, TreePath, View,
-    list_changed_in_clone, scan,
+    Candidates, Change, Cursor, Hash, Hashes, Ignored, Listing, Lock, Overrides, Scan, TreePath,
+    View, list_changed_in_clone, scan, try_map_with,
 };
 
 use super::{Area, Backend, Base, Held, Places, apply};
@@ -19,7 +21,7 @@ pub(crate) struct Look {
     pub base: Base,
     pub before: View,
     /// The copy as overrides of the snapshot, leaving aside what is ignored.
-    pub state: Overrides,
+    pub state: Arc<Overrides>,
     pub after: View,
     pub ignored: Vec<Ignored>,
     /// From the base to the copy.
@@ -42,14 +44,27 @@ impl Held<'_> {
 
     /// Looks at `included` paths too, though they are ignored.
     pub fn look_including(&self, included: &[TreePath]) -> Result<Look> {
+        self.look_with(included, false)
+    }
+
+    /// Trusts files' times even while a run is live, so that it reads only what changed since the last glance.
+    /// It can miss a write through a shared mapping, which the next look finds. So it is only for steps.
+    pub fn glance(&self) -> Result<Look> {
+        self.look_with(&[], true)
+    }
+
+    fn look_with(&self, included: &[TreePath], is_glance: bool) -> Result<Look> {
         let (store, boot) = (&self.engine.store, &self.engine.user.boot);
         // While no run is live, what is found stays true.
         let quiet =
             Lock::try_exclusive(&self.folder().join("running"))?.filter(|_| included.is_empty());
         let base_id = self.base_id()?;
         let base = store.base(base_id)?;
-        let (before, hashes_file) = (self.view(&base.overrides), self.file_of_area("hashes"));
-        let hashes = Hashes::load(&hashes_file, boot);
+        let before = self.view(base.overrides.clone());
+        let [sure, glanced] = ["hashes", "glanced"].map(|name| self.file_of_area(name));
+        let is_glance = is_glance && quiet.is_none();
+        let hashes =
+            Hashes::load(if is_glance && glanced.exists() { &glanced } else { &sure }, boot);
         let (Scan { changes, ignored }, config) = match &self.area {
             Area::Home(name) => (self.scan_home(name, &before, &hashes)?, UserConfig::default()),
             Area::Workspace => {
@@ -60,14 +75,18 @@ impl Held<'_> {
 
         let mut state = base.overrides.clone();
         apply(&mut state, &changes);
-        let after = self.view(&state);
+        let state = Arc::new(state);
+        let after = self.view(state.clone());
         let meaning = self.meaning(&before, &after, changes)?;
         let digest = meaning.digest()?;
-        if quiet.is_some() {
-            // Both only save work later, and a full disk must not stop a review.
+        // These only save work later, and a full disk must not stop a review.
+        if is_glance {
+            let _ = hashes.save_if(&glanced, || true);
+        } else if quiet.is_some() {
+            let _ = std::fs::remove_file(glanced);
             let has_no_services =
                 || matches!(Lock::try_exclusive(&self.folder().join("serving")), Ok(Some(_)));
-            let _ = hashes.save_if(&hashes_file, has_no_services);
+            let _ = hashes.save_if(&sure, has_no_services);
             if self.area == Area::Workspace
                 && store.pending_digest(&self.task.id)?.as_ref() != Some(&digest)
             {
@@ -148,13 +167,8 @@ impl Held<'_> {
         Ok(Meaning { files, repositories })
     }
 
-    /// The changes from one state of the copy to another, leaving alone what `look` found ignored.
-    pub fn changes_between(
-        &self,
-        old: &Overrides,
-        new: &Overrides,
-        look: &Look,
-    ) -> io::Result<Vec<Change>> {
+    /// The changes from a state of the copy to the one in `look`, leaving alone what that found ignored.
+    pub fn changes_since(&self, old: &Arc<Overrides>, look: &Look) -> io::Result<Vec<Change>> {
         let ignored: BTreeSet<&TreePath> =
             look.ignored.iter().map(|ignored| &ignored.path).collect();
         let is_ignored = |path: &TreePath| {
@@ -163,20 +177,21 @@ impl Held<'_> {
                 .next_back()
                 .is_some_and(|top| path.starts_with(top))
         };
-        let paths: BTreeSet<&TreePath> = old
-            .keys()
-            .chain(new.keys())
-            .filter(|path| old.get(path) != new.get(path) && !is_ignored(path))
+        let pairs = old.iter().merge_join_by(&*look.state, |(old, _), (new, _)| old.cmp(new));
+        let paths: Vec<&TreePath> = pairs
+            .filter(|pair| pair.as_ref().both().is_none_or(|((_, old), (_, new))| old != new))
+            .map(|pair| pair.into_left().0)
+            .filter(|path| !is_ignored(path))
             .collect();
-        let (old, new) = (self.view(old), self.view(new));
-        let change = |&path: &&TreePath| {
+        let old = self.view(old.clone());
+        let change = |[old, new]: &mut [Cursor<'_>; 2], &path: &&TreePath| {
             io::Result::Ok(Change {
                 path: path.clone(),
-                before: look.hashes.node_at(&old, path)?,
-                after: look.hashes.node_at(&new, path)?,
+                before: look.hashes.node_in(old.folder_of(path)?, path.name())?,
+                after: look.hashes.node_in(new.folder_of(path)?, path.name())?,
             })
         };
-        let mut changes = kule_tree::try_map(&Vec::from_iter(paths), change)?;
+        let mut changes = try_map_with(&paths, || [&old, &look.after].map(Cursor::new), change)?;
         changes.retain(|change| change.before != change.after);
         Ok(changes)
     }

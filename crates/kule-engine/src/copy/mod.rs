@@ -26,7 +26,7 @@ pub use self::names::best_matches;
 pub(crate) use self::write::Pen;
 use crate::masking::Masker;
 use crate::settings::CopySettings;
-use crate::store::unpack;
+use crate::store::{Durability, unpack};
 use crate::task::Standing;
 use crate::trees::joined;
 use crate::{Engine, Error, Result, Task, shown};
@@ -199,7 +199,7 @@ impl Held<'_> {
     }
 
     pub fn base_view(&self) -> Result<View> {
-        Ok(self.view(&self.engine.store.base(self.base_id()?)?.overrides))
+        Ok(self.view(self.engine.store.base(self.base_id()?)?.overrides))
     }
 
     pub fn folder(&self) -> AbsPath {
@@ -215,8 +215,8 @@ impl Held<'_> {
     }
 
     /// The snapshot, but for these paths.
-    pub fn view(&self, overrides: &Overrides) -> View {
-        self.snapshot.with_overrides(overrides.clone(), &self.engine.home.blobs)
+    pub fn view(&self, overrides: impl Into<Arc<Overrides>>) -> View {
+        self.snapshot.with_overrides(overrides.into(), &self.engine.home.blobs)
     }
 
     pub fn keeper(&self) -> Keeper {
@@ -225,7 +225,10 @@ impl Held<'_> {
 
     /// Notes that Kule is about to write conflict markers in the copy.
     pub fn set_marked(&self) -> Result<()> {
-        self.engine.store.add_marks(&self.task.id, &[Hash::of(MARKED)])
+        let store = &self.engine.store;
+        store.transaction(Durability::Durable, || {
+            store.add_marks(&self.task.id, &[Hash::of(MARKED)])
+        })
     }
 
     pub fn was_marked(&self) -> Result<bool> {
@@ -282,7 +285,9 @@ impl Base {
 }
 
 pub(crate) fn apply<'a>(overrides: &mut Overrides, changes: impl IntoIterator<Item = &'a Change>) {
-    overrides.extend(changes.into_iter().map(|change| (change.path.clone(), change.after.clone())));
+    // Unlike one insertion after another, this takes a single pass. The last change to a path counts.
+    let changes = changes.into_iter().map(|change| (change.path.clone(), change.after.clone()));
+    overrides.append(&mut changes.collect());
 }
 
 pub(crate) fn restamper() -> Restamper {

@@ -3,11 +3,12 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use kule_git::{Ignores, is_in_git};
-use kule_tree::{Admit, Kind, Scope, TreePath, View};
+use kule_tree::{Admit, Kind, Scope, TreePath, View, try_map};
 
 use crate::{Engine, Result, Task, path_text};
 
 const MOST: usize = 200_000;
+const FOLDERS_AT_ONCE: usize = 256;
 
 impl Engine {
     /// Those of `paths` that a task's copy has.
@@ -45,25 +46,39 @@ impl Engine {
             &|_| false,
         );
         let (mut files, mut folders) = (Vec::new(), VecDeque::from([(TreePath::root(), rules)]));
-        while let Some((folder, outer)) = folders.pop_front().filter(|_| files.len() < MOST) {
-            let view: View = look.after.descend(&folder)?;
-            let rules = outer.enter(&view, &view)?;
-            for name in view.names()? {
-                let (path, Some(kind)) = (folder.join(&name), view.kind(&name)?) else { continue };
-                if is_in_git(&path)
-                    || rules.admit(&path, kind == Kind::Folder, false)? == Admit::Ignore
-                {
-                    continue;
-                }
-                if kind == Kind::Folder {
-                    folders.push_back((path, rules.clone()))
-                } else {
-                    files.push(path)
+        while !folders.is_empty() && files.len() < MOST {
+            let some = Vec::from_iter(folders.drain(..folders.len().min(FOLDERS_AT_ONCE)));
+            for (path, rules) in
+                try_map(&some, |(folder, rules)| entries(&look.after, folder, rules))?
+                    .into_iter()
+                    .flatten()
+            {
+                match rules {
+                    Some(rules) => folders.push_back((path, rules)),
+                    None => files.push(path),
                 }
             }
         }
         Ok(files)
     }
+}
+
+/// What a folder holds that is not ignored. Each folder in it comes with the rules around it.
+fn entries<'a>(
+    copy: &View,
+    folder: &TreePath,
+    outer: &Ignores<'a>,
+) -> Result<Vec<(TreePath, Option<Ignores<'a>>)>> {
+    let view = copy.descend(folder)?;
+    let (rules, mut found) = (outer.enter(&view, &view)?, Vec::new());
+    for name in view.names()? {
+        let (path, Some(kind)) = (folder.join(&name), view.kind(&name)?) else { continue };
+        let is_folder = kind == Kind::Folder;
+        if !is_in_git(&path) && rules.admit(&path, is_folder, false)? == Admit::Compare {
+            found.push((path, is_folder.then(|| rules.clone())));
+        }
+    }
+    Ok(found)
 }
 
 /// The files whose paths hold `part`, in any case: first those that start with it, then those whose names do.

@@ -62,7 +62,7 @@ impl Pen<'_> {
             tree: &self.view,
             contents: self.contents,
             merger: kule_git::merger,
-            checkpoint: true,
+            trial: None,
             clash,
         }
         .reconcile(edits)?)

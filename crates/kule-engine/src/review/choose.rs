@@ -154,6 +154,10 @@ impl Review {
             .collect();
         let (mut next, mut needed_by) =
             (Vec::from_iter(picked.clone()), BTreeMap::<usize, Vec<usize>>::new());
+        // With everything picked and nothing denied, no tie can add or refuse anything.
+        if picked.len() == self.effects.len() && self.verdict() != Verdict::Deny {
+            next.clear();
+        }
         while let Some(number) = next.pop() {
             for needed in ties.needs(number) {
                 needed_by.entry(needed).or_default().push(number);
@@ -248,12 +252,8 @@ impl Review {
     /// A new folder comes with its first file, and a removed one goes with its last.
     fn add_implied_folders(&self, changes: &mut Vec<Change>, ties: &Ties<'_>) {
         let taken: BTreeSet<TreePath> = changes.iter().map(|change| change.path.clone()).collect();
-        let left: BTreeSet<TreePath> = ties
-            .by_path
-            .keys()
-            .filter(|path| !taken.contains(path))
-            .map(|&path| path.clone())
-            .collect();
+        let known: BTreeSet<TreePath> = ties.by_path.keys().map(|&path| path.clone()).collect();
+        let left = &known - &taken;
         let holds = |paths: &BTreeSet<TreePath>, folder: &TreePath| {
             paths.range(folder..).next().is_some_and(|path| path.starts_with(folder))
         };
@@ -262,7 +262,10 @@ impl Review {
             .meaning
             .files
             .iter()
-            .filter(|change| !ties.by_path.contains_key(&change.path));
+            .filter(|change| {
+                [&change.before, &change.after].into_iter().flatten().any(Node::is_folder)
+            })
+            .filter(|change| !known.contains(&change.path));
         changes.extend(
             implied
                 .filter(|folder| {
@@ -285,9 +288,12 @@ struct Ties<'a> {
 
 impl<'a> Ties<'a> {
     fn new(review: &'a Review) -> Self {
-        let mut ties = Self { review, by_path: BTreeMap::new(), units: BTreeMap::new() };
-        for (number, effect) in review.effects.iter().enumerate() {
-            ties.by_path.extend(effect.paths().map(|path| (path, number)));
+        let effects = review.effects.iter().enumerate();
+        let paths = effects
+            .clone()
+            .flat_map(|(number, effect)| effect.paths().map(move |path| (path, number)));
+        let mut ties = Self { review, by_path: paths.collect(), units: BTreeMap::new() };
+        for (number, effect) in effects {
             if let Subject::Git(git) = &effect.subject
                 && git.in_unit
             {

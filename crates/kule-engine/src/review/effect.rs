@@ -23,7 +23,7 @@ pub struct Effect {
 #[derive(Clone, Debug)]
 pub enum Subject {
     File(Difference),
-    Git(GitEffect),
+    Git(Box<GitEffect>),
 }
 
 #[derive(Clone, Debug)]

@@ -49,8 +49,8 @@ impl Review {
         );
         let old_path = difference.from.as_ref().unwrap_or(&difference.path);
         let format = match self.landing {
-            Some(_) => Some(kule_mask::Format::of_setting(old_path.name()))
-                .filter(|_| has_placeholder(&self.look.before, old_path)),
+            Some(_) => has_placeholder(&self.look.before, old_path)
+                .then(|| kule_mask::Format::of_setting(old_path.name())),
             None => format_of(old_path).filter(|_| is_masked(&self.look.before, old_path)),
         };
         if let Some(format) = format {

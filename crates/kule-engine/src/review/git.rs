@@ -41,7 +41,7 @@ impl Review {
                 ..unit_effect(repository, "repository".into(), "modified", &why)?
             };
             effects.push(Effect::new(
-                Subject::Git(git),
+                Subject::Git(git.into()),
                 Judgement { verdict: Verdict::Deny, rules: vec![UNREADABLE.into()] },
                 Vec::new(),
             ));
@@ -70,7 +70,7 @@ impl Review {
                 ..unit_effect(repository, name, change_word(&change.before, &change.after), change)?
             };
             effects.push(Effect::new(
-                Subject::Git(git),
+                Subject::Git(git.into()),
                 self.judge.git_file(*role, &change.path)?,
                 notes,
             ));
@@ -214,7 +214,7 @@ impl<'a> Reader<'a> {
             tip,
             ..unit_effect(self.repository, name, change_word(old, new), change)?
         };
-        Ok(Effect::new(Subject::Git(git), with_denial(judgement, contents), notes))
+        Ok(Effect::new(Subject::Git(git.into()), with_denial(judgement, contents), notes))
     }
 
     fn known(&self) -> &[Id] {
@@ -242,7 +242,7 @@ impl<'a> Reader<'a> {
             change_word(&old.first(), &new.first()),
             change,
         )?;
-        Ok(Effect::new(Subject::Git(git), judgement, notes))
+        Ok(Effect::new(Subject::Git(git.into()), judgement, notes))
     }
 
     /// Judges a file that a commit or the index holds.
@@ -418,7 +418,7 @@ impl<'a> Reader<'a> {
                 )?
             };
             effects.push(Effect::new(
-                Subject::Git(git),
+                Subject::Git(git.into()),
                 with_denial(judgement, contents),
                 Vec::new(),
             ));

@@ -8,6 +8,8 @@ use crate::Result;
 
 pub(crate) struct Judge {
     pub policy: Policy,
+    /// Differs if the policy's text does, or Kule itself.
+    pub stamp: kule_tree::Hash,
     /// The paths that the user has allowed for good.
     pub allowed: Globs,
     pub context: Context,

@@ -32,8 +32,8 @@ pub struct Review {
     pub(crate) layout: Layout,
     /// Ignored paths that the user asked for, which approves what is in them.
     pub included: Vec<Ignored>,
-    /// Kule has written conflict markers in the task, so its commits may hold some.
-    was_marked: bool,
+    /// Kule has written conflict markers in the task, so its files and commits may hold some.
+    pub(crate) was_marked: bool,
     judge: Judge,
     /// For a home.
     pub(crate) landing: Option<Landing>,
@@ -123,6 +123,7 @@ impl Held<'_> {
         for number in 0..review.look.meaning.repositories.len() {
             review.effects.extend(review.git_effects(number)?);
         }
+        self.engine.keep_judgements(&review.judge);
         Ok(review)
     }
 }

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::Sender;
 
 use kule_keeper::{Notice, Outcome, Run};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::store::{Durability, Store};
 use crate::{Connection, Engine, Happening, Result, Task};
 
 /// The connections to one host that ended one way.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tally {
     #[serde(flatten)]
     pub sum: Connection,
@@ -21,10 +21,23 @@ pub struct Tally {
 impl Engine {
     /// All of a task's connections.
     pub fn connections(&self, task: &Task) -> Result<Vec<Tally>> {
-        let connection = |(_, happening)| {
-            if let Happening::Connection(connection) = happening { Some(connection) } else { None }
-        };
-        Ok(tally(self.timeline(task)?.into_iter().filter_map(connection)))
+        let mut tallies = self.store.tallies(&task.id)?;
+        tallies.sort_by_cached_key(Tally::kind);
+        Ok(tallies)
+    }
+}
+
+impl Tally {
+    /// What its connections have in common. Those that did not pass sort first.
+    pub(crate) fn kind(&self) -> impl Ord + Serialize + use<> {
+        let Connection { host, port, outcome, rule, .. } = &self.sum;
+        (*outcome == Outcome::Passed, host.clone(), *port, outcome.as_str(), rule.clone())
+    }
+
+    pub(crate) fn and(mut self, more: &Self) -> Self {
+        self.sum.sent += more.sum.sent;
+        self.sum.received += more.sum.received;
+        Self { count: self.count + more.count, ..self }
     }
 }
 
@@ -35,61 +48,42 @@ pub(super) fn follow(
     task: &str,
     listener: Option<Sender<Notice>>,
 ) -> Vec<Tally> {
-    std::thread::scope(|scope| {
-        // Most runs make no connection.
-        let log = std::cell::LazyCell::new(|| {
-            let (sender, connections) = mpsc::channel();
-            let _ = std::thread::Builder::new()
-                .spawn_scoped(scope, move || write(&connections, database, task));
-            sender
-        });
-        let hear = |notice| match notice {
-            Notice::Connection(connection) => {
-                let _ = log.send(connection.clone());
-                Some(connection)
+    // Most runs make no connection.
+    let store = std::cell::LazyCell::new(|| Store::open(database));
+    let hear = |notices: Vec<Notice>| {
+        let mut connections = Vec::new();
+        for notice in notices {
+            match (notice, &listener) {
+                (Notice::Connection(connection), _) => connections.push(connection),
+                (notice, Some(listener)) => drop(listener.send(notice)),
+                (_, None) => {}
             }
-            notice => listener.as_ref().and_then(|listener| listener.send(notice).ok()).and(None),
-        };
-        tally(std::iter::from_fn(|| run.notice()).filter_map(hear))
-    })
-}
-
-/// An install makes thousands in a second, and each transaction costs more than a connection.
-fn write(connections: &mpsc::Receiver<Connection>, database: &Path, task: &str) -> Result<()> {
-    const GATHERING: std::time::Duration = std::time::Duration::from_millis(5);
-    let store = Store::open(database)?;
-    while let Ok(first) = connections.recv() {
-        let mut batch = vec![first];
-        batch.extend(connections.try_iter());
-        let is_busy = batch.len() > 1;
-        let _ = store.transaction(Durability::Relaxed, || {
-            batch
-                .into_iter()
-                .try_for_each(|connection| store.note(task, &Happening::Connection(connection)))
-        });
-        if is_busy {
-            std::thread::sleep(GATHERING);
         }
-    }
-    Ok(())
+        let tallies = tally(connections.iter().cloned().map(|sum| Tally { sum, count: 1 }));
+        if !tallies.is_empty()
+            && let Ok(store) = &*store
+        {
+            let _ = store.transaction(Durability::Relaxed, || {
+                tallies.iter().try_for_each(|sum| store.add_tally(task, sum.clone()))?;
+                connections
+                    .into_iter()
+                    .try_for_each(|one| store.note(task, &Happening::Connection(one)))
+            });
+        }
+        tallies
+    };
+    tally(std::iter::from_fn(|| run.notices()).flat_map(hear))
 }
 
-fn tally(connections: impl Iterator<Item = Connection>) -> Vec<Tally> {
-    let mut tallies: BTreeMap<_, Tally> = BTreeMap::new();
-    for connection in connections {
-        let key = (
-            connection.outcome == Outcome::Passed,
-            connection.host.clone(),
-            connection.port,
-            connection.outcome.as_str(),
-            connection.rule.clone(),
-        );
-        let Tally { sum, count } = tallies.entry(key).or_insert_with(|| Tally {
-            sum: Connection { sent: 0, received: 0, ..connection.clone() },
-            count: 0,
-        });
-        (sum.sent, sum.received, *count) =
-            (sum.sent + connection.sent, sum.received + connection.received, *count + 1);
+fn tally(parts: impl Iterator<Item = Tally>) -> Vec<Tally> {
+    let mut tallies = BTreeMap::<_, Tally>::new();
+    for one in parts {
+        let kind = one.kind();
+        let sum = match tallies.remove(&kind) {
+            Some(known) => known.and(&one),
+            None => one,
+        };
+        tallies.insert(kind, sum);
     }
     tallies.into_values().collect()
 }

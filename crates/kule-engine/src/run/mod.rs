@@ -71,7 +71,7 @@ impl Engine {
         let (keeper, folder) = (held.keeper(), held.folder());
         let live = Lock::shared(&folder.join("running"))?;
         // The keeper gets ready while the plan is made.
-        keeper.wake()?;
+        let keeper = keeper.wake()?;
         let (kit, project) = (held.kit(&launch)?, Project::in_base(&held.base_view()?)?);
         if !launch.openings.no_setup && self.needs_setup(task, &project.hooks) {
             drop(held);

@@ -52,6 +52,7 @@ impl Engine {
             plan.role = if ready.is_some() { Role::ServiceThatTells } else { Role::Service };
             Service { name: name.clone(), plan }
         };
+        self.store.forget_pending(&task.id)?;
         let serving = Lock::shared(&held.folder().join("serving"))?;
         let services = project.services.iter().map(service).collect();
         let starting = held.keeper().start_services(

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Store;
 use super::values::{bytes, json, to_json};
-use crate::{Allowance, Happening, Remembered, Result, SecretInfo, now};
+use crate::{Allowance, Happening, Remembered, Result, SecretInfo, Tally, now};
 
 impl Store {
     /// Does nothing if the task has been removed.
@@ -22,6 +22,30 @@ impl Store {
             "SELECT time, happening FROM timeline WHERE task = ? ORDER BY number",
             [task],
             |row| Ok((row.get(0)?, json(row, 1)?)),
+        )
+    }
+
+    /// Newest first, without connections.
+    pub fn latest(&self, task: &str, most: u32) -> Result<Vec<(i64, Happening)>> {
+        let sql = r#"SELECT time, happening FROM timeline WHERE task = ? AND happening NOT GLOB '{"type":"connection"*' ORDER BY number DESC LIMIT ?"#;
+        self.all(sql, (task, most), |row| Ok((row.get(0)?, json(row, 1)?)))
+    }
+
+    pub fn tallies(&self, task: &str) -> Result<Vec<Tally>> {
+        self.all("SELECT tally FROM tallies WHERE task = ?", [task], |row| json(row, 0))
+    }
+
+    /// Adds to the task's tally of that kind. Does nothing if the task has been removed.
+    pub fn add_tally(&self, task: &str, more: Tally) -> Result<()> {
+        let kind = to_json(&more.kind())?;
+        let sql = "SELECT tally FROM tallies WHERE task = ? AND kind = ?";
+        let sum = match self.one(sql, [task, &kind], |row| json::<Tally>(row, 0))? {
+            Some(known) => known.and(&more),
+            None => more,
+        };
+        self.execute(
+            "REPLACE INTO tallies SELECT id, ?, ? FROM tasks WHERE id = ?",
+            (kind, to_json(&sum)?, task),
         )
     }
 

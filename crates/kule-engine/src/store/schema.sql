@@ -15,6 +15,7 @@ CREATE TABLE tasks (
     delivered TEXT,                  -- the digest of work that went to a branch
     UNIQUE (workspace, name)
 );
+CREATE INDEX tasks_by_name ON tasks (name);
 
 -- What a task had pending when it was last looked at. A run or a write removes its row.
 CREATE TABLE pending (
@@ -46,9 +47,11 @@ CREATE TABLE steps (
 
 -- The sum of a task's steps, so that a new one need not read them all.
 CREATE TABLE stepped (
-    task TEXT PRIMARY KEY REFERENCES tasks (id) ON DELETE CASCADE,
-    state BLOB NOT NULL              -- packed
-);
+    task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    path BLOB NOT NULL,
+    node BLOB NOT NULL,              -- packed
+    PRIMARY KEY (task, path)
+) WITHOUT ROWID;
 
 -- Hashes of what holds for a task: effects that were shown, and index files that mean the same.
 CREATE TABLE marks (
@@ -64,6 +67,14 @@ CREATE TABLE timeline (
     happening TEXT NOT NULL          -- JSON
 );
 CREATE INDEX timeline_by_task ON timeline (task);
+
+-- The sums of the connections in a timeline, so that a report need not read them all.
+CREATE TABLE tallies (
+    task TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    kind TEXT NOT NULL,              -- JSON: what they have in common
+    tally TEXT NOT NULL,             -- JSON
+    PRIMARY KEY (task, kind)
+) WITHOUT ROWID;
 
 -- A task's conversation, from its first prompt on.
 CREATE TABLE threads (

@@ -1,8 +1,8 @@
 //! Bases and steps.
 
-use kule_tree::Overrides;
+use kule_tree::{Change, Overrides};
 
-use super::values::packed;
+use super::values::{packed, tree_path};
 use super::{Store, pack};
 use crate::copy::{Area, Base};
 use crate::{Result, Step};
@@ -73,16 +73,23 @@ impl Store {
 
     /// The copy at the task's last step.
     pub fn stepped(&self, task: &str) -> Result<Overrides> {
+        let sql = "SELECT path, node FROM stepped WHERE task = ?";
         Ok(self
-            .one("SELECT state FROM stepped WHERE task = ?", [task], |row| packed(row, 0))?
-            .unwrap_or_default())
+            .all(sql, [task], |row| Ok((tree_path(row, 0)?, packed(row, 1)?)))?
+            .into_iter()
+            .collect())
     }
 
-    pub fn add_step(&self, task: &str, step: &Step, state: &Overrides) -> Result<()> {
+    pub fn add_step(&self, task: &str, step: &Step) -> Result<()> {
         self.execute(
             "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?)",
             (task, step.number, step.time, &step.label, step.git, step.base, pack(&step.changes)?),
         )?;
-        self.execute("REPLACE INTO stepped VALUES (?, ?)", (task, pack(state)?))
+        step.changes.iter().try_for_each(|Change { path, after, .. }| {
+            self.execute(
+                "REPLACE INTO stepped VALUES (?, ?, ?)",
+                (task, path.as_bytes(), pack(after)?),
+            )
+        })
     }
 }

@@ -37,12 +37,23 @@ impl Store {
 
     /// Those with this name, or whose id starts so.
     pub fn tasks_matching(&self, typed: &str) -> Result<Vec<Task>> {
-        self.tasks_where("name = ?1 OR substr(id, 1, length(?1)) = lower(?1)", [typed])
+        self.tasks_where("name = ?1 OR (id >= lower(?1) AND id < lower(?1) || 'g')", [typed])
+    }
+
+    /// Those that may be live, since a run forgets what was pending.
+    pub fn unsettled_tasks(&self) -> Result<Vec<Task>> {
+        self.tasks_where("id NOT IN (SELECT task FROM pending)", [])
+    }
+
+    /// Leaves out those that are known to have nothing pending.
+    pub fn changed_tasks_in(&self, workspace: &Path) -> Result<Vec<Task>> {
+        let condition = "workspace = ? AND NOT EXISTS (SELECT 1 FROM pending WHERE task = id AND files = 0 AND NOT git)";
+        self.tasks_where(condition, [bytes(workspace)])
     }
 
     fn tasks_where(&self, condition: &str, params: impl Params) -> Result<Vec<Task>> {
         let sql = format!(
-            "SELECT id, name, workspace, created, allow_git, allow_ci, spec FROM tasks WHERE {condition} ORDER BY number"
+            "SELECT id, name, workspace, created, allow_git, allow_ci, spec FROM tasks WHERE {condition} ORDER BY +number"
         );
         self.all(&sql, params, |row| {
             Ok(Task {

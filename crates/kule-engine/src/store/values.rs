@@ -5,13 +5,14 @@ use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
+use kule_tree::TreePath;
 use rusqlite::Row;
 use rusqlite::types::FromSqlError;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) fn pack(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(io::Error::other)
+    postcard::to_vec(value).map_err(io::Error::other)
 }
 
 pub(crate) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
@@ -38,4 +39,8 @@ pub(super) fn bytes(path: &Path) -> &[u8] {
 
 pub(super) fn path(row: &Row<'_>, column: usize) -> rusqlite::Result<PathBuf> {
     Ok(OsString::from_vec(row.get(column)?).into())
+}
+
+pub(super) fn tree_path(row: &Row<'_>, column: usize) -> rusqlite::Result<TreePath> {
+    Ok(TreePath::new(row.get_ref(column)?.as_bytes()?).ok_or(FromSqlError::InvalidType)?)
 }

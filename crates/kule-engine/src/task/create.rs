@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use kule_git::Layout;
 use kule_policy::Policy;
@@ -158,7 +159,7 @@ impl Engine {
         self.discard_fork_of_base(source)?;
         let from = self.hold(source)?;
         let base = from.base_id()?;
-        from.fork(&self.store.base(base)?.overrides, base, Some(&source.name_of_base()))
+        from.fork(&self.store.base(base)?.overrides.into(), base, Some(&source.name_of_base()))
     }
 
     fn add_task(
@@ -229,7 +230,7 @@ fn check_read_only(workspace: &Path, settings: &CopySettings) -> Result<()> {
 }
 
 impl Held<'_> {
-    fn fork(&self, state: &Overrides, base: Option<i64>, name: Option<&str>) -> Result<Task> {
+    fn fork(&self, state: &Arc<Overrides>, base: Option<i64>, name: Option<&str>) -> Result<Task> {
         let (engine, source) = (self.engine, self.task);
         let mut base = engine.store.base(base)?;
         base.commits.clear();

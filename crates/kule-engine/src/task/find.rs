@@ -1,5 +1,7 @@
 //! Which task a command means. It never guesses.
 
+use std::path::Path;
+
 use crate::{Engine, Error, ErrorKind, Pending, Place, Result, Task, escape, shown};
 
 impl Engine {
@@ -45,7 +47,10 @@ impl Engine {
                 "start one with `kule run PROMPT`, `kule exec -- COMMAND` or `kule new`",
             )
         };
-        let mut open = if tasks.len() > 1 { self.with_work(&tasks) } else { Vec::new() };
+        let mut open = match &tasks[..] {
+            [one, _, ..] => self.with_work(&one.workspace, None)?,
+            _ => Vec::new(),
+        };
         if open.len() < 2 {
             return open.pop().map(|(task, _)| task).or(tasks.pop()).ok_or_else(none);
         }
@@ -74,13 +79,11 @@ impl Engine {
         lists.find(|tasks| !tasks.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
     }
 
-    /// Those of `tasks` that have work pending. A damaged one stops no other.
-    pub fn with_work(&self, tasks: &[Task]) -> Vec<(Task, Pending)> {
-        tasks
-            .iter()
-            .filter_map(|task| {
-                Some((task.clone(), self.pending(task).ok().filter(Pending::is_open)?))
-            })
-            .collect()
+    /// A workspace's tasks that have work pending, but for one. A damaged one stops no other.
+    pub fn with_work(&self, workspace: &Path, but: Option<&Task>) -> Result<Vec<(Task, Pending)>> {
+        let tasks = super::visible(self.store.changed_tasks_in(workspace)?).into_iter();
+        let open = |task: Task| Some((self.pending(&task).ok().filter(Pending::is_open)?, task));
+        let others = tasks.filter(|task| but.is_none_or(|but| but.id != task.id));
+        Ok(others.filter_map(open).map(|(pending, task)| (task, pending)).collect())
     }
 }

@@ -112,8 +112,9 @@ impl Engine {
                 "use up to 64 visible characters that do not start with `-` or look like an id";
             return Err(Error::new(format!("`{}` cannot be a task's name", escape(name)), hint));
         }
-        match self.store.tasks_in(workspace)?.iter().find(|task| task.name.as_deref() == Some(name))
-        {
+        let has_it =
+            |task: &&Task| task.workspace == workspace && task.name.as_deref() == Some(name);
+        match self.store.tasks_matching(name)?.iter().find(has_it) {
             Some(other) => Err(Error::new(
                 format!("task {} is already named {name}", other.id),
                 "choose another name",

@@ -51,9 +51,13 @@ impl Engine {
         };
         let folders: Vec<&TreePath> = folders.iter().filter(has_place).collect();
         let is_lent = |path: &TreePath| folders.iter().any(|folder| path.starts_with(folder));
-        let mut state = look.state.clone();
+        let mut state = (*look.state).clone();
         state.retain(|path, _| !is_lent(path));
-        state.extend(lent.into_iter().filter(|(path, _)| is_lent(path)));
-        Ok(held.restore(&pen, &look, &state)? > 0)
+        state.extend(
+            lent.iter()
+                .filter(|(path, _)| is_lent(path))
+                .map(|(path, node)| (path.clone(), node.clone())),
+        );
+        Ok(held.restore(&pen, &look, &state.into())? > 0)
     }
 }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::command::Errand;
+use crate::copy::Look;
 use crate::settings::{Check, CheckKind, Project};
 use crate::{Engine, Error, Result, Review, Subject, Task, TreePath};
 
@@ -76,7 +77,7 @@ impl Engine {
     pub fn content_to_check(&self, task: &Task) -> Result<Option<Content>> {
         let project = self.project_of(task)?;
         let has_any = !project.checks.is_empty() || project.hooks.after_turn.is_some();
-        has_any.then(|| Ok(Content::of(&self.review(task)?))).transpose()
+        has_any.then(|| Ok(Content::of(&self.hold(task)?.look()?))).transpose()
     }
 
     /// `starts` hears of each check by name. `None` if it was cancelled.
@@ -96,7 +97,7 @@ impl Engine {
         // An ignored file, such as a package that was missing, may have mended a failure.
         let holds =
             |checked: &Checked| checked.state != CheckState::Failed || review.ignored().is_empty();
-        let now = Content::of(&review);
+        let now = Content::of(&review.look);
         stored.results.retain(|(content, checked)| match (which, is_wanted(checked)) {
             (Which::Due, true) => holds(checked),
             (Which::Due, false) => *content == now,
@@ -108,7 +109,7 @@ impl Engine {
         }
         // A check can change the copy, as by writing a lockfile. Then they run once more.
         for _ in 0..2 {
-            let content = Content::of(&review);
+            let content = Content::of(&review.look);
             stored.results.retain(|(of, checked)| *of == content || !is_wanted(checked));
             let has_run = |check: &&Check| {
                 stored.results.iter().any(|(_, checked)| checked.name == check.name)
@@ -246,14 +247,14 @@ impl Which {
 }
 
 impl Content {
-    fn of(review: &Review) -> Self {
-        Self { base: review.look.base_id, digest: review.digest().into() }
+    fn of(look: &Look) -> Self {
+        Self { base: look.base_id, digest: look.digest.clone() }
     }
 }
 
 impl Stored {
     fn seen_from(self, review: &Review) -> Verification {
-        let now = Content::of(review);
+        let now = Content::of(&review.look);
         Verification {
             is_stale: self.results.iter().any(|(content, _)| *content != now),
             results: self.results.into_iter().map(|(_, checked)| checked).collect(),

@@ -33,7 +33,7 @@ fn what_a_resolver_could_read_differently_is_refused() {
 
 #[test]
 fn deserialising_validates() {
-    let read = |text: &str| postcard::from_bytes::<HostName>(&postcard::to_stdvec(text).unwrap());
+    let read = |text: &str| postcard::from_bytes::<HostName>(&postcard::to_vec(text).unwrap());
     assert_eq!(read("A.test").unwrap().as_str(), "a.test");
     assert!(read("a b").is_err());
 }

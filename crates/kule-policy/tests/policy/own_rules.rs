@@ -35,7 +35,6 @@ fn added_rules_join_the_default_and_the_strictest_wins() {
 #[test]
 fn a_main_file_replaces_the_default() {
     let policy = Policy::new(&replaced("// nothing passes")).unwrap();
-    policy.prepare_for_review().unwrap();
     assert_eq!(judge_path(&policy, "a.rs"), "ask no-rule-lets-it-pass");
     assert_eq!(policy.rules().unwrap(), []);
 }

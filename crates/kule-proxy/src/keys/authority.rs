@@ -37,7 +37,7 @@ impl Authority {
         root.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         root.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         root.name_constraints = Some(limit_to(&hosts));
-        let root = CertifiedIssuer::self_signed(root, KeyPair::generate()?)?;
+        let root = CertifiedIssuer::self_signed(root, new_key()?)?;
 
         let mut leaf = params("Kule proxy", hosts.iter().map(HostName::to_string).collect())?;
         leaf.is_ca = IsCa::ExplicitNoCa;
@@ -45,7 +45,7 @@ impl Authority {
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         // Python 3.13 refuses a certificate without it.
         leaf.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let chain = vec![leaf.signed_by(&key, &root)?.into()];
 
         let config = ServerConfig::builder_with_provider(provider())
@@ -61,6 +61,11 @@ impl Authority {
             vec![if version == Version::HTTP_2 { HTTP_2 } else { HTTP_1_1 }.to_vec()];
         Arc::new(config).into()
     }
+}
+
+/// The library's usual curve, P-384, is thirty times slower to make and to sign with.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(subject: &str, names: Vec<String>) -> Result<CertificateParams, Box<dyn Error>> {

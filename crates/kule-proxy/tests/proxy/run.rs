@@ -68,7 +68,7 @@ pub fn upstream_from(env: &[(&str, String)]) -> Result<Upstream, kule_proxy::Pro
 
 /// As the keeper receives it.
 fn sent<T: serde::Serialize + serde::de::DeserializeOwned>(value: &T) -> T {
-    postcard::from_bytes(&postcard::to_stdvec(value).unwrap()).unwrap()
+    postcard::from_bytes(&postcard::to_vec(value).unwrap()).unwrap()
 }
 
 impl Setup {

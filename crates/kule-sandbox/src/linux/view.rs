@@ -1,10 +1,12 @@
 //! Building a run's view of the files from its list of mounts, and moving into it.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
+use std::rc::Rc;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags};
 use rustix::io::Errno;
@@ -31,13 +33,15 @@ pub(super) fn enter(mounts: &[Mount], site: &Site, as_root: bool) -> io::Result<
 
     let mut ordered: Vec<&Mount> = mounts.iter().collect();
     ordered.sort_by_key(|mount| mount.at.components().count());
-    let builder = Builder { root: &root, scratch: &scratch, site, as_root };
+    let folders = HashMap::from([(Path::new("/").as_os_str(), Rc::new(root.try_clone()?))]);
+    let mut builder = Builder { folders, scratch: &scratch, site, as_root };
     for (number, mount) in ordered.into_iter().enumerate() {
         builder
             .mount(number, mount)
             .map_err(|error| io::Error::other(format!("{}: {error}", mount.at.display())))?;
     }
 
+    drop(builder);
     sys::restrict_mount(&root, READ_ONLY, false)?;
     rustix::process::fchdir(&root)?;
     rustix::process::pivot_root(".", ".")?;
@@ -46,14 +50,15 @@ pub(super) fn enter(mounts: &[Mount], site: &Site, as_root: bool) -> io::Result<
 }
 
 struct Builder<'a> {
-    root: &'a OwnedFd,
+    /// Mounts come shallowest first, so none covers a folder that has been opened.
+    folders: HashMap<&'a OsStr, Rc<OwnedFd>>,
     scratch: &'a OwnedFd,
     site: &'a Site,
     as_root: bool,
 }
 
-impl Builder<'_> {
-    fn mount(&self, number: usize, Mount { at, source }: &Mount) -> io::Result<()> {
+impl<'a> Builder<'a> {
+    fn mount(&mut self, number: usize, Mount { at, source }: &'a Mount) -> io::Result<()> {
         let (parent, name) =
             (self.folder(at.parent().unwrap_or(at))?, at.file_name().ok_or(Errno::INVAL)?);
         let tree = match source {
@@ -97,11 +102,17 @@ impl Builder<'_> {
     }
 
     /// Makes and opens a folder of the view.
-    fn folder(&self, path: &Path) -> io::Result<OwnedFd> {
-        path.iter().skip(1).try_fold(self.root.try_clone()?, |parent, name| {
-            let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            Ok(rustix::fs::openat(&parent, place(&parent, name, true)?, flags, Mode::empty())?)
-        })
+    fn folder(&mut self, path: &'a Path) -> io::Result<Rc<OwnedFd>> {
+        if let Some(known) = self.folders.get(path.as_os_str()) {
+            return Ok(known.clone());
+        }
+        let (above, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+        let (above, flags) = (
+            self.folder(above)?,
+            OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+        );
+        let opened = rustix::fs::openat(&above, place(&above, name, true)?, flags, Mode::empty())?;
+        Ok(self.folders.entry(path.as_os_str()).or_insert(opened.into()).clone())
     }
 }
 

@@ -125,7 +125,8 @@ impl Journal {
 
     /// Removes the staging folder. After this there is no reverting.
     pub fn clear(&self, root: &Dir) -> io::Result<()> {
-        remove_tree(root, &self.staging())
+        // Freeing a file's blocks can wait for the disk.
+        waiting_on_disk(self.ops.len() / 8, || remove_tree(root, &self.staging()))
     }
 
     fn staging(&self) -> Vec<u8> {

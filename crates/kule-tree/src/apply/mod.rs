@@ -60,7 +60,7 @@ pub fn is_staging(path: &TreePath) -> bool {
 /// Past this many files, one sync of the whole disk is quicker than one of each, even if it waits for a build.
 pub(crate) const MANY_SYNCS: usize = 4000;
 
-/// Runs parallel work that mostly waits for `fsync`, which a disk serves best many at a time.
+/// Runs parallel work that mostly waits for a disk, which serves best many at a time.
 pub(crate) fn waiting_on_disk<T: Send>(
     jobs: usize,
     work: impl FnOnce() -> io::Result<T> + Send,

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{Conflict, Conflicts, Edit, Journal, Reason, Saved, is_folder, node};
@@ -43,7 +44,9 @@ impl Journal {
             .values()
             .filter(|edit| is_folder(&edit.from) && !is_folder(&edit.to))
             .map(|edit| edit.path.clone());
-        for parent in edits.keys().map(TreePath::parent).chain(going).collect::<BTreeSet<_>>() {
+        for parent in
+            edits.keys().map(TreePath::parent).dedup().chain(going).collect::<BTreeSet<_>>()
+        {
             match present(root.descend(&parent)).at(&parent)? {
                 Some(dir) => drop(parents.insert(parent, dir.own_stat()?.mode)),
                 None if edits.get(&parent).is_some_and(|edit| is_folder(&edit.to)) => {}

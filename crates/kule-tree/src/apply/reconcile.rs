@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
+use itertools::Itertools;
+
 use super::{Conflict, Edit, Reason, Saved, is_folder, node};
 use crate::merge::{Labels, Merged, merge};
-use crate::{Contents, Hash, Item, Node, Text, TreePath, View};
+use crate::{Contents, Cursor, Hashes, Item, Node, Text, TreePath, View};
 
 /// What to do where the tree has something other than an edit starts from.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,8 +37,8 @@ pub struct Reconciler<'a> {
     pub tree: &'a View,
     pub contents: Contents<'a>,
 
-    /// Store each file that an edit would replace.
-    pub checkpoint: bool,
+    /// With these, files are only hashed. Without, each that an edit would replace is stored.
+    pub trial: Option<&'a Hashes>,
     pub clash: Clash,
     /// Gives the way to merge a file that must never hold markers.
     pub merger: fn(&TreePath) -> Option<Merger>,
@@ -54,7 +56,11 @@ enum Fit {
 
 impl Reconciler<'_> {
     pub fn reconcile(&self, wanted: &[Edit]) -> io::Result<Reconciled> {
-        let fits = crate::try_map(wanted, |edit| self.fit(edit))?;
+        let fits = crate::try_map_with(
+            wanted,
+            || Cursor::new(self.tree),
+            |cursor, edit| self.fit(cursor.folder_of(&edit.path)?, edit),
+        )?;
         let mut result = Reconciled::default();
         for (Edit { path, .. }, fit) in wanted.iter().zip(fits) {
             match fit {
@@ -76,8 +82,9 @@ impl Reconciler<'_> {
         Ok(result)
     }
 
-    fn fit(&self, edit: &Edit) -> io::Result<Fit> {
-        let found = self.read(&edit.path, self.checkpoint)?;
+    fn fit(&self, folder: &View, edit: &Edit) -> io::Result<Fit> {
+        let read = |trial| self.read(folder, edit.path.name(), trial);
+        let found = read(self.trial)?;
         let direct = |found| Fit::Edit(Edit { from: found, ..edit.clone() });
         Ok(match (node(&edit.from), node(&edit.to), node(&found)) {
             (_, to, now) if now == to => Fit::Done,
@@ -92,10 +99,7 @@ impl Reconciler<'_> {
             (None | Some(Node::File { .. }), Some(Node::File { .. }), Some(Node::File { .. }))
                 if self.clash != Clash::Refuse =>
             {
-                self.merge(
-                    edit,
-                    if self.checkpoint { found } else { self.read(&edit.path, true)? },
-                )?
+                self.merge(edit, if self.trial.is_some() { read(None)? } else { found })?
             }
             _ => Fit::Conflict,
         })
@@ -152,7 +156,9 @@ impl Reconciler<'_> {
         let edited: BTreeMap<TreePath, usize> =
             result.edits.iter().map(|edit| edit.path.clone()).zip(0..).collect();
         let written = result.edits.iter().filter(|edit| edit.to.is_some() && edit.from.is_none());
-        let needed: BTreeSet<TreePath> = written.flat_map(|edit| edit.path.ancestors()).collect();
+        let one_in_each = written.dedup_by(|one, next| one.path.parent() == next.path.parent());
+        let needed: BTreeSet<TreePath> =
+            one_in_each.flat_map(|edit| edit.path.ancestors()).collect();
         for path in needed {
             let folder = || io::Result::Ok(Some(self.folder_at(&path)?.into()));
             match edited.get(&path).map(|&at| &mut result.edits[at]) {
@@ -186,12 +192,17 @@ impl Reconciler<'_> {
         Ok(Node::Folder { mode: 0o755 })
     }
 
-    fn read(&self, path: &TreePath, keep: bool) -> io::Result<Option<Saved>> {
-        let folder = self.tree.descend(&path.parent())?;
-        let Some(item) = folder.item(path.name())? else { return Ok(None) };
-        let node = folder.node(path.name(), &item, |file, _| {
-            if keep { self.contents.blobs.put(file) } else { Hash::of_reader(file) }
-        })?;
+    fn read(
+        &self,
+        folder: &View,
+        name: &[u8],
+        trial: Option<&Hashes>,
+    ) -> io::Result<Option<Saved>> {
+        let Some(item) = folder.item(name)? else { return Ok(None) };
+        let node = match trial {
+            Some(hashes) => hashes.node(folder, name, &item, None)?,
+            None => folder.node(name, &item, |file, _| self.contents.blobs.put(file))?,
+        };
         Ok(node.map(|node| match item {
             Item::OnDisk(_, stat) => {
                 Saved { node, mtime: Some(stat.mtime), owner: Some((stat.uid, stat.gid)) }

@@ -1,13 +1,12 @@
 //! The record of what a layer holds, and of how each entry looked in the workspace.
 
-use std::fs;
 use std::io;
 use std::path::Path;
 
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::{At, Hash, Kind, Listing, Stat, Time, TreePath};
+use crate::{Hash, Kind, Listing, Stat, Time, TreePath, read_sealed, write_sealed};
 
 #[derive(Deserialize)]
 pub(super) struct Manifest {
@@ -23,7 +22,7 @@ pub(super) struct Entry {
     pub(super) state: State,
     /// Whether the full layer has something of this name, which a delta must hide.
     pub(super) shadows: bool,
-    /// Whether `stat` could stay the same through a write, so that only content tells.
+    /// Whether `stat` could stay the same through a write, so that only content tells. A folder's content is its names.
     pub(super) racy: bool,
     /// The inode and change time of a file's copy.
     pub(super) copy: (u64, Time),
@@ -59,15 +58,11 @@ const FILE: &str = "manifest";
 
 /// `None` if the manifest is missing or damaged.
 pub(super) fn read(layer: &Path) -> Option<Manifest> {
-    let bytes = fs::read(layer.join(FILE)).ok()?;
-    let (body, sum) = bytes.split_last_chunk()?;
-    (Hash(*sum) == Hash::of(body)).then(|| postcard::from_bytes(body).ok())?
+    read_sealed(&layer.join(FILE))
 }
 
 pub(super) fn write(layer: &Path, boot: &str, entries: &[Entry]) -> io::Result<()> {
-    let mut bytes = postcard::to_stdvec(&(boot, entries)).map_err(io::Error::other)?;
-    bytes.extend(Hash::of(&bytes).0);
-    fs::write(layer.join(FILE), bytes).at(layer.display())
+    write_sealed(&layer.join(FILE), &(boot, entries))
 }
 
 impl Entry {

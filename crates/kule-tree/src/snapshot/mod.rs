@@ -70,6 +70,8 @@ const CURRENT: &str = "current";
 
 /// A delta this small is worth having even over a tiny workspace.
 const SMALL_DELTA: usize = 64;
+/// Copying this much costs about as much as making one entry. So a few huge files are not copied again for the sake of many small ones.
+const BYTES_FOR_ENTRY: u64 = 64 << 10;
 
 impl Snapshots {
     pub fn new(root: PathBuf) -> Self {
@@ -112,7 +114,9 @@ impl Snapshots {
             fs::write(&settled, "").at(settled.display())?;
         }
         self.trim_caches(&mut entries, request);
-        if manifest::count(&entries) > SMALL_DELTA.max(manifest::count(&full.entries) / 4) {
+        let is_over = |most: usize| manifest::count(&entries) > most;
+        let for_bytes = || (manifest::space(&full.entries, &[]) / BYTES_FOR_ENTRY) as usize;
+        if is_over(SMALL_DELTA) && is_over((manifest::count(&full.entries) + for_bytes()) / 4) {
             return Ok(None);
         }
 

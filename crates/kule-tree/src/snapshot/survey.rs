@@ -4,20 +4,26 @@ use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use bstr::BString;
+use itertools::{EitherOrBoth, Itertools};
 use rayon::prelude::*;
 
 use super::Exclusions;
-use super::manifest::{Entry, State, Why, find};
+use super::manifest::{Entry, State, Why};
 use crate::apply::is_staging;
 use crate::context::present;
 use crate::{At, Dir, Kind, MAX_DEPTH, Stat, Time, TreePath, View};
 
 const MAX_ENTRIES: usize = 5_000_000;
+/// ext4, XFS, Btrfs, F2FS, ZFS and tmpfs. A network's or a virtual machine's share may keep stale times.
+const STAMPING: [u32; 6] =
+    [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x2fc1_2fc1, 0x0102_1994];
 
 pub(super) struct Survey<'a> {
     root: &'a Dir,
     exclusions: &'a Exclusions,
     device: u64,
+    /// Whether a folder's times are sure to change when its names do.
+    stamps_folders: bool,
     started: Time,
     seen: AtomicUsize,
     damage: AtomicBool,
@@ -38,6 +44,8 @@ impl<'a> Survey<'a> {
             root,
             exclusions,
             device: root.own_stat()?.dev,
+            stamps_folders: rustix::fs::fstatfs(root)
+                .is_ok_and(|disk| STAMPING.contains(&(disk.f_type as u32))),
             started: Time::now(),
             seen: AtomicUsize::new(0),
             damage: false.into(),
@@ -47,7 +55,7 @@ impl<'a> Survey<'a> {
     /// The entries that are not as recorded, with the folders that lead to them.
     pub(super) fn differences(&self, recorded: Recorded<'_>) -> io::Result<Vec<Entry>> {
         self.seen.store(0, Relaxed);
-        self.folder(self.root, &TreePath::root(), recorded)
+        self.folder(self.root, &TreePath::root(), recorded, false)
     }
 
     /// Whether a copy differed from a workspace entry that has not changed.
@@ -55,27 +63,33 @@ impl<'a> Survey<'a> {
         self.damage.load(Relaxed)
     }
 
-    fn folder(&self, dir: &Dir, path: &TreePath, recorded: Recorded<'_>) -> io::Result<Vec<Entry>> {
-        let mut names = dir.names().at(path)?;
-        if path.is_root() {
-            names.retain(|name| !is_staging(&path.join(name)));
-        }
-        if self.seen.fetch_add(names.len(), Relaxed) + names.len() > MAX_ENTRIES {
+    fn folder(
+        &self,
+        dir: &Dir,
+        path: &TreePath,
+        recorded: Recorded<'_>,
+        has_same_names: bool,
+    ) -> io::Result<Vec<Entry>> {
+        let mut names;
+        let pairs: Vec<EitherOrBoth<&BString, &Entry>> = if has_same_names {
+            recorded.entries.iter().map(|old| EitherOrBoth::Both(&old.name, old)).collect()
+        } else {
+            names = dir.names().at(path)?;
+            names.retain(|name| !(path.is_root() && is_staging(&path.join(name))));
+            names.iter().merge_join_by(recorded.entries, |&name, old| name.cmp(&old.name)).collect()
+        };
+        let count = pairs.iter().filter(|pair| pair.has_left()).count();
+        if self.seen.fetch_add(count, Relaxed) + count > MAX_ENTRIES {
             return Err(io::Error::new(
                 ErrorKind::QuotaExceeded,
                 "the folder is over the limit of 5 million entries",
             ));
         }
-        let gone = recorded.entries.iter().filter(|old| names.binary_search(&old.name).is_err());
-        let gone: Vec<Entry> = gone.filter_map(gone_entry).collect();
-        let entry = |name: &BString| self.entry(dir, path, name, recorded).transpose();
-        let mut found: Vec<Entry> =
-            names.par_iter().filter_map(entry).collect::<io::Result<_>>()?;
-        if !gone.is_empty() {
-            found.extend(gone);
-            found.sort_unstable_by(|a, b| a.name.cmp(&b.name));
-        }
-        Ok(found)
+        let entry = |pair: EitherOrBoth<&BString, &Entry>| match pair.left_and_right() {
+            (Some(name), old) => self.entry(dir, path, name, old, recorded).transpose(),
+            (None, old) => old.and_then(gone_entry).map(Ok),
+        };
+        pairs.into_par_iter().filter_map(entry).collect()
     }
 
     fn entry(
@@ -83,25 +97,37 @@ impl<'a> Survey<'a> {
         dir: &Dir,
         folder: &TreePath,
         name: &[u8],
+        old: Option<&Entry>,
         recorded: Recorded<'_>,
     ) -> io::Result<Option<Entry>> {
-        let old = find(recorded.entries, name).filter(|old| old.state != State::Gone);
+        let old = old.filter(|old| old.state != State::Gone);
         let Some(stat) = dir.stat(name).or_else(|error| Err(error).at(folder.join(name)))? else {
             return Ok(old.and_then(gone_entry));
         };
         let is_among = |paths: &[TreePath]| {
             paths.iter().any(|path| path.name() == name && path.parent() == *folder)
         };
+        let is_hollow = stat.kind == Kind::Folder && is_among(&self.exclusions.hollow);
         let (state, children) = match stat.kind {
             _ if is_among(&self.exclusions.skip) => (State::LeftOut(Why::Skipped), Vec::new()),
-            Kind::Folder if is_among(&self.exclusions.hollow) => (
+            _ if is_hollow => (
                 State::Present,
                 old.iter().flat_map(|old| &old.children).filter_map(gone_entry).collect(),
             ),
             Kind::Folder if stat.dev != self.device => (State::LeftOut(Why::Mount), Vec::new()),
             Kind::Folder => {
                 let entries = old.map_or(&[][..], |old| &old.children);
-                self.subfolder(dir, &folder.join(name), Recorded { entries, ..recorded })?
+                let has_same_names = self.stamps_folders
+                    && !recorded.distrust
+                    && old.is_some_and(|old| {
+                        old.is(Kind::Folder) && !old.racy && stat.unchanged_since(&old.stat)
+                    });
+                self.subfolder(
+                    dir,
+                    &folder.join(name),
+                    Recorded { entries, ..recorded },
+                    has_same_names,
+                )?
             }
             Kind::File | Kind::Symlink => (State::Present, Vec::new()),
             _ => (State::LeftOut(Why::Special), Vec::new()),
@@ -111,7 +137,7 @@ impl<'a> Survey<'a> {
             stat,
             state,
             shadows: old.is_some_and(|old| old.state == State::Present),
-            racy: stat.is_racy(self.started),
+            racy: is_hollow || stat.is_racy(self.started),
             copy: Default::default(),
             restamped: None,
             children: Vec::new(),
@@ -132,12 +158,16 @@ impl<'a> Survey<'a> {
         parent: &Dir,
         path: &TreePath,
         recorded: Recorded<'_>,
+        has_same_names: bool,
     ) -> io::Result<(State, Vec<Entry>)> {
         if path.components().count() > MAX_DEPTH {
             return Err(crate::scan::too_deep(path));
         }
         match present(
-            parent.enter(path.name()).at(path).and_then(|dir| self.folder(&dir, path, recorded)),
+            parent
+                .enter(path.name())
+                .at(path)
+                .and_then(|dir| self.folder(&dir, path, recorded, has_same_names)),
         ) {
             Ok(Some(children)) => Ok((State::Present, children)),
             Ok(None) => Ok((State::Gone, Vec::new())),

@@ -149,7 +149,8 @@ impl Options {
             context.engine.allow(&mut task, self.allow.get())?;
             return Ok((task, false));
         }
-        let open = context.engine.with_work(&context.engine.tasks_here(&context.place)?);
+        let open =
+            context.engine.with_work(&context.engine.workspace_here(&context.place)?, None)?;
         let created = busy("copying the folder", || {
             context.engine.create_task(
                 context.place.workspace(),

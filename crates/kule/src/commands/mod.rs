@@ -59,6 +59,7 @@ Examples:
   kule undo                         take it back";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Have an agent work on a prompt, in a task
     Run(run::Args),

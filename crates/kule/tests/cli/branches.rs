@@ -118,3 +118,35 @@ fn a_repository_with_no_commit_gets_its_first() {
         "First\n"
     );
 }
+
+#[test]
+fn a_branch_holds_what_git_add_would() {
+    let world = git_task(
+        r#"mkdir was-folder kept; touch was-file was-folder/a.txt kept/a.txt kept/b.txt
+        printf '*.up filter=upper\n*.id ident\n*.txt text=auto\n' > .gitattributes"#,
+    );
+    world.sh("git config filter.upper.clean 'tr a-z A-Z'");
+    let work = r#"rm -r was-file was-folder; mkdir was-file; echo a > was-file/a.txt; echo b > was-folder
+        chmod 700 kept; rm kept/a.txt; echo small > a.up; echo '$Id: 1 $' > a.id; printf 'a\r\n' > dos.txt
+        seq 300000 | tee large.txt > large.up; printf '\0\r\n' > a.bin
+        echo odd > "$(printf '"odd\n\377.txt')"; for n in $(seq 150); do echo $n > $n.txt; done"#;
+    world.inside(work);
+    world.sh("kule status; kule commit --branch topic --approve; git fsck --no-dangling");
+    assert_eq!(
+        world.sh("git for-each-ref --format='%(refname)'"),
+        "refs/heads/main\nrefs/heads/topic\n"
+    );
+    let by_git = world.sh(&format!("{work}; git add -A; git write-tree"));
+    assert_eq!(world.sh("git rev-parse topic^{tree}"), by_git);
+}
+
+#[test]
+fn a_branch_can_be_empty_and_cannot_hold_what_git_forbids() {
+    let world = git_task("echo a > a.txt");
+    world.inside("git ls-files -z | xargs -0 rm");
+    assert_eq!(world.sh("kule commit --branch none > /dev/null; git ls-tree none"), "");
+    world.inside("touch 'git~1'");
+    world
+        .run("kule status; kule commit --branch odd --approve")
+        .failed(2, "git forbids the path git~1");
+}

@@ -51,6 +51,24 @@ fn later_tasks_share_the_snapshot() {
 }
 
 #[test]
+fn a_folder_whose_time_was_put_back_or_that_was_copied_empty_is_listed_again() {
+    let world = task(
+        r#"mkdir .kule data src; touch data/set.csv src/old.c; echo 'copy.read_only = ["data"]' > .kule/project.toml; sleep 0.05"#,
+    );
+    world.sh(
+        "touch -r src ../time; mv src/old.c src/new.c; touch -r ../time src; rm .kule/project.toml",
+    );
+    assert_eq!(world.sh("kule exec -q -- find data src -type f"), "data/set.csv\nsrc/new.c\n");
+}
+
+#[test]
+fn many_small_changes_do_not_copy_a_large_file_again() {
+    let world = task("head -c 40M /dev/zero > film.mp4; sleep 0.05");
+    world.sh("touch $(seq 100); kule new");
+    assert_eq!(world.sh("find ~/.kule/snapshots -name film.mp4 | wc -l"), "1\n");
+}
+
+#[test]
 fn an_edit_in_the_same_tick_is_seen_and_never_overwritten() {
     let world = world("");
     for round in 0..20 {

@@ -7,6 +7,17 @@ use crate::fixture::*;
 use crate::servers::*;
 
 #[test]
+fn a_burst_of_connections_is_logged_whole_and_summed_over_runs() {
+    let world = with_docs("");
+    for _ in 0..2 {
+        world
+            .inside("curl -s --parallel -H 'Connection: close' 'http://docs.example.test/[1-100]'");
+    }
+    assert_eq!(world.json("status")["network"][0]["count"], 200);
+    assert_eq!(world.sh("kule log | grep -c 'connection to'"), "200\n");
+}
+
+#[test]
 fn each_connection_is_judged_and_logged() {
     let world = with_docs("");
     assert_snapshot!(world.transcript(&["kule exec -c -- curl -sf https://docs.example.test/", "kule exec -qc -- curl -s http://docs.example.test/"]), @"

@@ -45,6 +45,18 @@ fn explains_paths_and_hosts() {
 }
 
 #[test]
+fn a_verdict_that_is_remembered_lasts_only_as_long_as_its_policy() {
+    let world = task("");
+    world.inside("touch a.txt Makefile");
+    let first = world.sh("kule status");
+    assert_eq!(world.sh("test -s ~/.kule/judged; kule status"), first);
+    assert_eq!(world.sh("sed -i s/run-unasked/ran-unasked/ ~/.kule/judged; kule status"), first);
+    world.sh("mkdir .kule; echo 'forbid (principal, action, resource);' > .kule/policy.cedar");
+    assert_eq!(world.json("status")["effects"][1]["verdict"], "deny");
+    assert_eq!(world.sh("rm -r .kule; kule status"), first);
+}
+
+#[test]
 fn the_shown_rules_can_be_the_start_of_ones_own() {
     let world = task("");
     world.inside("touch Makefile a.txt");

@@ -90,7 +90,7 @@ fn a_profile_runs_only_as_it_was_approved() {
     [exit 2]
     $ kule agents show codex
     [[agent]]  codex
-    runs              npx -y @agentclientprotocol/codex-acp@2.2.2
+    runs              npx -y @agentclientprotocol/codex-acp@2.18.0
     writes in ~/      .codex
     its login         .codex/auth.json
     read-only         .codex/config.toml, .codex/rules, .codex/plugins, .codex/skills, .codex/prompts, .codex/AGENTS.md, .codex/AGENTS.override.md, .agents/skills

@@ -121,6 +121,24 @@ fn they_work_in_a_live_task_and_save_its_unsaved_work() {
 }
 
 #[test]
+fn a_write_through_a_mapping_is_reviewed_though_a_step_trusted_the_files_times() {
+    let world = task("");
+    let mapping = r#"import mmap, sys, time
+file = open("a.txt", "w+b", 0); file.write(b"-\n"); shared = mmap.mmap(file.fileno(), 0)
+for line in sys.stdin: shared[0] = ord(line[0]); time.sleep(0.05); print("written", flush=True)"#;
+    let mut writer = Live::start(&world, &format!("exec kule exec -q t -- python3 -c '{mapping}'"));
+    for letter in ["a", "b"] {
+        writer.ask(letter);
+        world.inside("true");
+        assert!(world.sh("kule diff t").ends_with(&format!("+{letter}\n")));
+    }
+    writer.ask("c");
+    writer.finish();
+    world.sh(&format!("kule rewind t --to {}", world.json("rollback t")["saved_in"]));
+    assert_eq!(world.inside("cat a.txt"), "c\n");
+}
+
+#[test]
 fn a_fork_goes_its_own_way() {
     let world = git_task("seq 9 > a.txt");
     world.inside("sed -i s/1/one/ a.txt; git commit -qam one");

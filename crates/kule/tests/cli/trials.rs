@@ -49,13 +49,13 @@ fn the_real_qwen_code_goes_from_the_registry_to_a_turn() {
         serve_package(
             &mut world,
             "@qwen-code/qwen-code",
-            "0.24.4",
+            "0.35.1",
             json!({"qwen": "cli-entry.js"}),
         );
-        let npx = json!({"package": "@qwen-code/qwen-code@0.24.4", "args": ["--acp", "--auth-type=openai", "--yolo"]});
+        let npx = json!({"package": "@qwen-code/qwen-code@0.35.1", "args": ["--acp", "--auth-type=openai", "--yolo"]});
         serve_registry(
             &world,
-            json!([{"id": "qwen-code", "version": "0.24.4", "distribution": {"npx": npx}}]),
+            json!([{"id": "qwen-code", "version": "0.35.1", "distribution": {"npx": npx}}]),
         );
         let replies =
             vec![Reply::write(&world.folder.join("NOTES.md"), "hello\n"), Reply::text("Done.")];
@@ -65,7 +65,7 @@ fn the_real_qwen_code_goes_from_the_registry_to_a_turn() {
         assert!(
             world
                 .sh("kule agents registry")
-                .starts_with("qwen-code              0.24.4     npx -y @qwen-code")
+                .starts_with("qwen-code              0.35.1     npx -y @qwen-code")
         );
         world.sh("kule agents add qwen-code
             echo 'keys.OPENAI_API_KEY = [\"dashscope.aliyuncs.com\"]' >> ~/.kule/agents.toml");

@@ -1,0 +1,244 @@
+//! Having the user's own git make a commit in their real repository, so that their filters and signing apply.
+//!
+//! This is the one place where Kule runs git. Nothing that the task wrote is a setting to it.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use kule_git::{Entry, Id, Objects, quote, safe_path};
+use kule_tree::{Change, MAX_TEXT, Node, Text, merge, try_map};
+
+use crate::{Error, Result, Review, escape};
+
+pub(super) struct Git<'a> {
+    pub review: &'a Review,
+    /// Where there is no file. Reading the user's index takes as long as their tree is large.
+    pub no_index: &'a Path,
+}
+
+/// What git reads.
+enum Input<'a> {
+    Bytes(&'a [u8]),
+    File(File),
+    Written(&'a dyn Fn(&mut dyn Write) -> Result<()>),
+}
+
+/// With none of these, git can change a file only by taking carriage returns out.
+const CONVERSIONS: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
+/// A larger file is handed to git as a file, which it streams.
+const MAX_INLINE: u64 = 1 << 20;
+const FILES_AT_ONCE: usize = 64;
+/// `fast-import` must name a branch. It writes none that ends up reset.
+const DRAFT: &str = "refs/kule/draft";
+
+impl Git<'_> {
+    pub fn takes_name(&self, name: &str) -> bool {
+        self.run(&["check-ref-format", name], Input::Bytes(b"")).is_ok()
+    }
+
+    /// With `leave_out_own`, the user's uncommitted edits are left out of each file where they can be told apart.
+    pub fn commit(
+        &self,
+        objects: &Objects,
+        files: &[Change],
+        parent: Option<Id>,
+        leave_out_own: bool,
+        message: &str,
+    ) -> Result<Id> {
+        let tree = self.tree(objects, files, parent, leave_out_own)?;
+        let mut arguments = vec!["commit-tree".to_owned(), tree.to_string()];
+        if let Some(parent) = parent {
+            let its_tree =
+                || self.id(&["rev-parse", &format!("{parent}^{{tree}}")], Input::Bytes(b""));
+            if !leave_out_own && its_tree()? == tree {
+                return Ok(parent);
+            }
+            arguments.extend(["-p".into(), parent.to_string()]);
+        }
+        arguments.extend(self.review.look.config.signs_commits.then(|| "-S".into()));
+        self.id(&arguments, Input::Bytes(format!("{}\n", message.trim_end()).as_bytes()))
+    }
+
+    /// The parent's tree with these files changed. One process makes it, and reads only the folders that change.
+    fn tree(
+        &self,
+        objects: &Objects,
+        files: &[Change],
+        parent: Option<Id>,
+        leave_out_own: bool,
+    ) -> Result<Id> {
+        let paths: Vec<_> = files.iter().map(|change| change.path.clone()).collect();
+        if let Some(path) = paths.iter().find(|path| safe_path(path.as_bytes()).is_none()) {
+            let hint = "name the other paths after `--`, or commit without --branch";
+            return Err(Error::new(format!("git forbids the path {path}"), hint));
+        }
+        let entries =
+            parent.map_or(Ok(vec![None; paths.len()]), |id| objects.entries_in(id, &paths))?;
+        let converted = self.converted(files)?;
+        let committed = |(change, entry): (&Change, &Option<Entry>)| match (&change.before, entry) {
+            (Some(Node::File { size: ..=MAX_TEXT, .. }), Some(entry)) if leave_out_own => {
+                objects.text(*entry).ok().flatten()
+            }
+            _ => None,
+        };
+        let write = |out: &mut dyn Write| {
+            write!(out, "commit {DRAFT}\ncommitter <> 0 +0000\ndata 0\n")?;
+            parent.iter().try_for_each(|parent| writeln!(out, "from {parent}"))?;
+            for (files, entries) in files.chunks(FILES_AT_ONCE).zip(entries.chunks(FILES_AT_ONCE)) {
+                let jobs = files.iter().zip(entries).map(|job| (job, committed(job)));
+                let orders = try_map(&Vec::from_iter(jobs), |((change, entry), committed)| {
+                    let is_converted = converted.contains(change.path.as_bytes());
+                    self.order(change, entry.is_some(), committed.as_ref(), is_converted)
+                })?;
+                out.write_all(&orders.concat())?;
+            }
+            Ok(write!(out, "ls \"\"\n\nreset {DRAFT}\ndone\n")?)
+        };
+        self.id(&["fast-import", "--quiet", "--done"], Input::Written(&write))
+    }
+
+    /// The paths that the user's attributes send through a conversion.
+    fn converted(&self, files: &[Change]) -> Result<HashSet<Vec<u8>>> {
+        let paths: Vec<_> =
+            files.iter().flat_map(|change| [change.path.as_bytes(), b"\0"]).collect();
+        let arguments = [&["check-attr", "-z", "--stdin"][..], &CONVERSIONS].concat();
+        let answer = self.run(&arguments, Input::Bytes(&paths.concat()))?;
+        let words = answer.split(|&byte| byte == 0);
+        let set = itertools::Itertools::tuples(words)
+            .filter(|(_, _, value)| !matches!(*value, b"unspecified" | b"unset"));
+        Ok(set.map(|(path, _, _)| path.to_vec()).collect())
+    }
+
+    /// Tells `fast-import` of one change. `has_file` says whether the parent has one at its path.
+    fn order(
+        &self,
+        change: &Change,
+        has_file: bool,
+        committed: Option<&Text>,
+        is_converted: bool,
+    ) -> Result<Vec<u8>> {
+        let (path, contents) = (quote("", &change.path), self.review.contents());
+        let Some((node, mode)) =
+            change.after.as_ref().and_then(|node| Some((node, Entry::mode_of(node)?)))
+        else {
+            // This would take a folder with all that is in it.
+            return Ok(if has_file { format!("D {path}\n").into() } else { Vec::new() });
+        };
+        let inline = |bytes: &[u8]| {
+            [format!("M {mode:o} inline {path}\ndata {}\n", bytes.len()).as_bytes(), bytes, b"\n"]
+                .concat()
+        };
+        let text = |node| Text::of(contents, &change.path, node);
+        let Node::File { hash, size, .. } = *node else {
+            return Ok(inline(&text(Some(node))?.unwrap_or_default().0));
+        };
+        let mut bytes = None;
+        if let Some(committed) = committed
+            && let Some(old) = text(change.before.as_ref())?.filter(|old| old.0 != committed.0)
+            && let Some(new) = text(Some(node))?
+        {
+            let merged = merge(&old, &new, committed, Default::default());
+            bytes = (!merged.marked).then_some(merged.text);
+        }
+        if bytes.is_none() && size <= MAX_INLINE {
+            bytes = Some(contents.read(&change.path, hash)?);
+        }
+        let (input, source) = match &bytes {
+            Some(bytes) if !is_converted && !bytes.contains(&b'\r') => return Ok(inline(bytes)),
+            Some(bytes) => (Input::Bytes(bytes), "--stdin"),
+            None => (Input::File(contents.open(&change.path, hash)?), "/dev/stdin"),
+        };
+        let name = OsStr::from_bytes(change.path.as_bytes());
+        let id = self.id(
+            &["hash-object".as_ref(), "-w".as_ref(), "--path".as_ref(), name, source.as_ref()],
+            input,
+        )?;
+        Ok(format!("M {mode:o} {id} {path}\n").into())
+    }
+
+    /// The object's name with which git's output ends.
+    fn id(&self, arguments: &[impl AsRef<OsStr>], input: Input<'_>) -> Result<Id> {
+        let output = self.run(arguments, input)?;
+        output.trim_ascii().rsplit(|&byte| byte == b' ').next().and_then(Id::from_hex).ok_or_else(
+            || {
+                Error::new(
+                    "git did not print an object's name",
+                    "check that `git` on your PATH is git itself",
+                )
+            },
+        )
+    }
+
+    fn run(&self, arguments: &[impl AsRef<OsStr>], input: Input<'_>) -> Result<Vec<u8>> {
+        let mut git = self.command();
+        git.args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped());
+        git.stdin(if let Input::File(file) = &input {
+            file.try_clone()?.into()
+        } else {
+            Stdio::piped()
+        });
+        let mut git = git.spawn().map_err(|error| {
+            Error::new(
+                format!("cannot run git: {error}"),
+                "install git, or commit without --branch",
+            )
+        })?;
+        let stdin = git.stdin.take().map(BufWriter::new);
+        let (fed, output) = std::thread::scope(|scope| {
+            let output = scope.spawn(|| git.wait_with_output());
+            let fed = stdin.map_or(Ok(()), |mut stdin| {
+                match input {
+                    Input::Bytes(bytes) => stdin.write_all(bytes)?,
+                    Input::Written(write) => write(&mut stdin)?,
+                    Input::File(_) => {}
+                }
+                Ok(stdin.flush()?)
+            });
+            (fed, output.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())))
+        });
+        let output = output?;
+        if !output.status.success() {
+            let said = output.stderr.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+            let name = escape(arguments.first().map_or(&[][..], |name| name.as_ref().as_bytes()));
+            // Git fails too if its input breaks off, and then that is the cause.
+            let cause =
+                fed.err().into_iter().flat_map(|error: Error| [vec![error.message], error.details]);
+            return Err(Error::new(
+                format!("`git {name}` failed, so no branch was made"),
+                "fix what git reports, then try again",
+            )
+            .with_details(cause.flatten().chain(said.map(escape))));
+        }
+        fed.map(|()| output.stdout)
+    }
+
+    fn command(&self) -> Command {
+        let mut git = Command::new("git");
+        for name in [
+            "GIT_DIR",
+            "GIT_WORK_TREE",
+            "GIT_COMMON_DIR",
+            "GIT_OBJECT_DIRECTORY",
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+            "GIT_NAMESPACE",
+            "GIT_PREFIX",
+        ] {
+            git.env_remove(name);
+        }
+        for setting in [
+            "core.hooksPath=/dev/null",
+            "core.fsmonitor=false",
+            "core.ignoreCase=false",
+            "core.bigFileThreshold=32m",
+        ] {
+            git.args(["-c", setting]);
+        }
+        git.current_dir(self.review.workspace()).env("GIT_INDEX_FILE", self.no_index);
+        git
+    }
+}
