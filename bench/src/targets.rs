@@ -19,6 +19,7 @@ pub fn tables(timer: &Timer) -> Result<()> {
     review(timer, git)?;
     build_row(timer, "A build with `make`", BUILD)?;
     println!("\n| Size | | Target |\n|---|---|---|");
+    timer.once(&["kule", "new"])?;
     let before = timer.disk()?;
     timer.once(&["kule", "new"])?;
     println!("| Disk for a later task | {:.2} MB | 1 MB |", timer.disk()? - before);

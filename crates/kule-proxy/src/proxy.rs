@@ -87,7 +87,8 @@ pub(crate) async fn accept(
             client::refuse_as_busy(stream, MAX_CLIENTS);
             continue;
         };
-        let client = client::serve(gate.clone(), stream, target.clone());
+        // It is kilobytes large, and would be copied into each future around it.
+        let client = Box::pin(client::serve(gate.clone(), stream, target.clone()));
         gate.spawn(async move {
             client.await;
             drop(seat);

@@ -116,10 +116,10 @@ pub static MANAGERS: [Manager; 9] = [
         programs: &["mvn"],
         signs: &["pom.xml"],
         arguments: "--batch-mode --quiet -Dmaven.repo.local={}/cache validate",
-        // Maven reads no proxy variable.
+        // Maven reads no proxy variable, and ends before Java's slower compiler could pay.
         env: &[(
             "MAVEN_OPTS",
-            "-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={port} -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={port} -Daether.connector.http.useSystemProperties=true",
+            "-XX:TieredStopAtLevel=1 -Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={port} -Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort={port} -Daether.connector.http.useSystemProperties=true",
         )],
         files: &[(
             "pom.xml",

@@ -37,6 +37,9 @@ const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.test\n[init]
 /// Fixed, so that commits have the same ids in every run.
 const GIT_DATE: &str = "2020-01-01T00:00:00Z";
 
+/// An agent's first run asks each for its registries, which takes seconds. So at first they only fail.
+const MANAGERS: [&str; 3] = ["npm", "pip3", "mvn"];
+
 impl World {
     /// `KULE_COPY` and `TMPDIR` choose the backend and the disk.
     pub fn new(kule: &str) -> World {
@@ -51,6 +54,9 @@ impl World {
         [&folder, &home, &bin].into_iter().for_each(|path| fs::create_dir(path).unwrap());
         fs::write(home.join(".gitconfig"), GIT_CONFIG).unwrap();
         std::os::unix::fs::symlink(kule, bin.join("kule")).unwrap();
+        for name in MANAGERS {
+            std::os::unix::fs::symlink("/bin/false", bin.join(name)).unwrap();
+        }
         let internet = Internet::start();
         let env = internet.env().into_iter().map(|(name, value)| (name, value.into())).collect();
         let mut world = World { root, folder, home: home.clone(), internet, env };
@@ -66,6 +72,11 @@ impl World {
             world.set(name, value);
         }
         world
+    }
+
+    /// Gives the user the machine's package managers.
+    pub fn install_managers(&self) {
+        MANAGERS.iter().for_each(|name| fs::remove_file(self.root.join("bin").join(name)).unwrap());
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {

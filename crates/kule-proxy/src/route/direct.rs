@@ -2,8 +2,8 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::net::{TcpStream, lookup_host};
-use tokio::task::JoinSet;
 
 use crate::refusal::Refusal;
 use crate::target::Target;
@@ -44,14 +44,14 @@ async fn race(mut addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
         addresses[1..=other_family].rotate_right(1);
     }
     let mut waiting = addresses.into_iter();
-    let mut attempts = JoinSet::new();
+    let mut attempts = FuturesUnordered::new();
     let mut last_error = io::ErrorKind::AddrNotAvailable.into();
     loop {
         if let Some(address) = waiting.next() {
-            attempts.spawn(TcpStream::connect(address));
+            attempts.push(TcpStream::connect(address));
         }
         tokio::select! {
-            attempt = attempts.join_next() => match attempt.transpose()? {
+            attempt = attempts.next() => match attempt {
                 Some(Ok(stream)) => return Ok(stream),
                 Some(Err(error)) => last_error = error,
                 None => return Err(last_error),

@@ -18,7 +18,15 @@ pub fn task(script: &str) -> World {
     world(&format!("{script}\nkule new --name t"))
 }
 
-/// The same, with all of it committed to git.
+/// A world whose user has the machine's package managers.
+pub fn with_managers(script: &str) -> World {
+    let world = world("");
+    world.install_managers();
+    world.sh(script);
+    world
+}
+
+/// A task on a workspace with all of it committed to git.
 pub fn git_task(script: &str) -> World {
     task(&format!("git init -q\n{script}\ngit add -A; git commit -qm start"))
 }

@@ -55,7 +55,7 @@ fn cargo_from_rustup() {
 #[test]
 fn npm_from_nvm() {
     offline(|| {
-        let mut world = world(&format!(
+        let mut world = with_managers(&format!(
             r#"{PACKAGES}
             mkdir -p ~/.nvm/versions/node/v20/bin; cp {}/node ~/.nvm/versions/node/v20/bin; echo save-exact=true > ~/.npmrc; printf 'node_modules\nbuilt\n' > .gitignore
             echo '{{"dependencies": {{"ms": "2.1.3"}}, "scripts": {{"build": "node -p process.execPath > built", "test": "test -d node_modules/ms && grep nvm built"}}}}' > package.json"#,
@@ -71,7 +71,7 @@ fn npm_from_nvm() {
 #[test]
 fn python_with_a_virtualenv_made_outside() {
     offline(|| {
-        let mut world = world(&format!(
+        let mut world = with_managers(&format!(
             r"{PACKAGES}
             mkdir -p ~/.pyenv/versions/3/bin; cp /usr/bin/python3 ~/.pyenv/versions/3/bin; echo six > requirements.txt; printf '.venv\n__pycache__\n' > .gitignore
             printf 'import six, sys, unittest\nclass T(unittest.TestCase):\n def test(self): self.assertIn(\x22.venv\x22, six.__file__)\n' > test_app.py

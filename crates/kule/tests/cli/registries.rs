@@ -50,7 +50,7 @@ pub fn registry(world: &World, files: &'static str) -> impl Handler {
 /// Installs from the manager's own default registry, whatever its name, and then from a private mirror.
 fn installs(project: &str, install: &str, (settings, authorization): (&str, &str)) {
     for is_private in [false, true] {
-        let mut world = world(PACKAGES);
+        let mut world = with_managers(PACKAGES);
         world.add_to_path(&rust_toolchain().join("bin"));
         // Outside a task, each manager needs its own word that the user's proxy is trusted.
         for name in ["NPM_CONFIG_CAFILE", "PIP_CERT", "CARGO_HTTP_CAINFO"] {
@@ -127,6 +127,7 @@ fn cargo_fetches() {
 fn a_project_cannot_name_a_registry() {
     let world =
         with_docs("echo '{}' > package.json; echo registry=https://docs.example.test/ > .npmrc");
+    world.install_managers();
     assert_ne!(world.run("kule exec -qc -- npm view ms --fetch-retries 0").code, 0);
     assert!(world.internet.requests().is_empty());
 }

@@ -9,7 +9,7 @@ use crate::fixture::*;
 fn a_command_gets_a_terminal_of_its_own() {
     let world = task("");
     // Without a trap, bash misses a Ctrl-C that comes as one of its commands ends.
-    let script = "trap 'trap - INT; kill -INT $$' INT; trap 'stty size' WINCH; stty size; read -p name? name; echo hello $name; while :; do sleep 0.01; done";
+    let script = "trap 'trap - INT; kill -INT $$' INT; stty size; read -p name? name; echo hello $name; while stty size | grep -q 24; do sleep 0.01; done; stty size; while :; do sleep 0.01; done";
     let mut terminal = Terminal::open(
         &world,
         &format!(

@@ -40,7 +40,7 @@ fn serve_package(world: &mut World, name: &'static str, version: &'static str, b
 fn the_real_qwen_code_goes_from_the_registry_to_a_turn() {
     offline(|| {
         let qwen = real_agents().join("../@qwen-code/qwen-code");
-        let mut world = world(&format!(
+        let mut world = with_managers(&format!(
             "tar c -C {} --exclude ./node_modules --exclude ./vendor --exclude ./web-shell --transform s/^./package/ . | gzip -1 > ../package.tgz
             ln -s {}/node ../bin",
             qwen.display(),
@@ -174,7 +174,7 @@ fn a_package_is_installed_once_in_a_sandbox_and_no_task_can_change_it() {
         "name": "tiny", "version": "1.0.0", "bin": {"tiny": "agent"},
         "scripts": {"postinstall": "(cat ~/.ssh/id; env; touch ~/planted) > seen 2>&1"},
     });
-    let mut world = world(&format!(
+    let mut world = with_managers(&format!(
         "mkdir ~/.ssh ../package; echo dummy-ssh-key > ~/.ssh/id; echo dummy-secret | kule secrets add MINE --host a.example.test
         cd ..; echo '{manifest}' > package/package.json; cp {} package/agent; tar c package | gzip -1 > package.tgz
         printf '[[agent]]\\nname = \"tiny\"\\ncommand = [\"npx\", \"-y\", \"tiny@1.0.0\"]' > ~/.kule/agents.toml; kule agents approve tiny",
