@@ -133,11 +133,11 @@ fn build_row(timer: &Timer, name: &str, script: &str) -> Result<()> {
     Ok(())
 }
 
-/// Only the keeper and its holder have this home's lock open. Shared pages count in shares.
+/// The resident memory of the keeper and its holder. No other task of the user's may be live.
 fn idle_keeper(timer: &Timer) -> Result<u64> {
     let script = format!(
         r#"{QUIET}; "$KULE" exec -q idle -- true; sleep 0.5
-        for process in $(pgrep -u "$(id -u)" -f '^kule __keeper'); do grep -E '^Rss(Anon|Shmem)' "/proc/$process/status"; done"#
+        for process in $(pgrep -u "$(id -u)" -f '^kule __keeper'); do grep ^VmRSS "/proc/$process/status"; done"#
     );
     let sizes = timer.sh(&script)?;
     Ok(sizes.split_whitespace().filter_map(|word| word.parse::<u64>().ok()).sum::<u64>() / 1000)

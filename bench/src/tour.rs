@@ -52,6 +52,7 @@ const CHANGING: [(&str, &str); 11] = [
     ("", "gc"),
 ];
 
+const LEARN_REGISTRIES: &str = r#""$KULE" policy show"#;
 const EDIT: &str = "for file in 0 1 2 3 4 5 6 7 8 9; do date +%N >> own/$file.c; done";
 
 struct Tour {
@@ -96,7 +97,7 @@ impl Tour {
         let work = with_prelude(&format!("{EDIT}\n{}", shape.work));
         self.once(
             "`exec`, doing the work",
-            "",
+            LEARN_REGISTRIES,
             &["kule", "exec", "work", "--", "sh", "-ec", &work],
         )?;
         self.timer.sh(&format!("{}\nsync", shape.past))?;
@@ -115,8 +116,6 @@ impl Tour {
         )?;
         let path = conversation::install_agent(&self.timer)?;
         let run = ["env", &path, "sh", "-c", r#"exec "$KULE" run work 1"#];
-        // The first run learns the registries.
-        self.timer.once(&run)?;
         self.repeat("`run`", &run)?;
         let calls = Api::start(&self.timer)?.calls()?;
         for (name, sample) in calls {

@@ -3,7 +3,7 @@
 use std::io::{self, Read, Write};
 
 use flate2::{Compression, read::ZlibEncoder};
-use kule_tree::{Contents, Difference, Node, Text, TreePath, View};
+use kule_tree::{Contents, Difference, Node, Text, TreePath, View, try_map};
 
 use crate::config::hash_kind;
 use crate::tree::blob_id;
@@ -16,21 +16,29 @@ pub fn write_patch<'a>(
     git_dir: &View,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut writer = Writer { contents, hash: hash_kind(git_dir)?, out };
-    for Difference { path, from, before, after } in differences {
-        let side = |path, node: &'a Option<Node>| {
-            node.as_ref().and_then(|node| Some(File { path, node, mode: Entry::mode_of(node)? }))
-        };
-        match (side(from.as_ref().unwrap_or(path), before), side(path, after)) {
-            (Some(old), Some(new)) if old.node.kind() != new.node.kind() => {
-                writer.file(Some(old), None)?;
-                writer.file(None, Some(new))?;
+    let (hash, differences) = (hash_kind(git_dir)?, Vec::from_iter(differences));
+    let is_large = |node: &Option<Node>| matches!(node, Some(Node::File { size: MAX_AHEAD.., .. }));
+    let ahead = |&difference: &&Difference| {
+        if is_large(&difference.before) || is_large(&difference.after) {
+            return Ok(None);
+        }
+        let mut text = Vec::new();
+        Writer { contents, hash, out: &mut text }.difference(difference).map(|()| Some(text))
+    };
+    for some in differences.chunks(AT_ONCE) {
+        for (difference, text) in some.iter().zip(try_map(some, ahead)?) {
+            match text {
+                Some(text) => out.write_all(&text)?,
+                None => Writer { contents, hash, out }.difference(difference)?,
             }
-            (old, new) => writer.file(old, new)?,
         }
     }
     Ok(())
 }
+
+/// Smaller files are written in parallel, to memory. Larger ones are streamed.
+const MAX_AHEAD: u64 = 64 << 10;
+const AT_ONCE: usize = 512;
 
 #[derive(Clone, Copy)]
 struct File<'a> {
@@ -46,6 +54,21 @@ struct Writer<'a, 'b> {
 }
 
 impl Writer<'_, '_> {
+    fn difference<'a>(
+        &mut self,
+        Difference { path, from, before, after }: &'a Difference,
+    ) -> io::Result<()> {
+        let side = |path, node: &'a Option<Node>| {
+            node.as_ref().and_then(|node| Some(File { path, node, mode: Entry::mode_of(node)? }))
+        };
+        match (side(from.as_ref().unwrap_or(path), before), side(path, after)) {
+            (Some(old), Some(new)) if old.node.kind() != new.node.kind() => {
+                self.file(Some(old), None).and_then(|()| self.file(None, Some(new)))
+            }
+            (old, new) => self.file(old, new),
+        }
+    }
+
     fn file(&mut self, old: Option<File<'_>>, new: Option<File<'_>>) -> io::Result<()> {
         let (Some(from), Some(to)) = (old.or(new), new.or(old)) else { return Ok(()) };
         let same_content = old.zip(new).is_some_and(|(old, new)| {
@@ -84,7 +107,8 @@ impl Writer<'_, '_> {
             )
         };
         let texts = text(old)?.zip(text(new)?);
-        write!(self.out, "index {}..{}", self.id(old)?, self.id(new)?)?;
+        let (before, after) = texts.as_ref().map(|(before, after)| (before, after)).unzip();
+        write!(self.out, "index {}..{}", self.id(old, before)?, self.id(new, after)?)?;
         if old.is_some() && new.is_some() && from.mode == to.mode {
             writeln!(self.out, " {:o}", to.mode)?
         } else {
@@ -130,9 +154,12 @@ impl Writer<'_, '_> {
         })
     }
 
-    fn id(&self, side: Option<File<'_>>) -> io::Result<Id> {
-        let (content, size) = self.content(side)?;
-        if side.is_some() { blob_id(self.hash, content, size) } else { Ok(Id(self.hash.null())) }
+    fn id(&self, side: Option<File<'_>>, text: Option<&Text>) -> io::Result<Id> {
+        match (side, text) {
+            (None, _) => Ok(Id(self.hash.null())),
+            (_, Some(Text(bytes))) => blob_id(self.hash, &bytes[..], bytes.len() as u64),
+            _ => self.content(side).and_then(|(content, size)| blob_id(self.hash, content, size)),
+        }
     }
 
     /// The whole content, deflated, in git's own base 85.

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::{env, fs, io};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use kule_policy::HostName;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
@@ -19,6 +21,8 @@ use crate::refusal::Refusal;
 
 pub(crate) const HTTP_1_1: &[u8] = b"http/1.1";
 pub(crate) const HTTP_2: &[u8] = b"h2";
+const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
+const END: &str = "-----END CERTIFICATE-----";
 const SYSTEM_BUNDLES: [&str; 5] = [
     "/etc/ssl/certs/ca-certificates.crt", // Debian, Arch, Alpine
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // Fedora
@@ -93,7 +97,11 @@ impl RootPaths {
 impl Trusted {
     /// All of them, as Java's `cacerts`.
     pub fn for_java(&self) -> Vec<u8> {
-        crate::keys::java::key_store(&self.all)
+        let decoded =
+            |body: &str| STANDARD.decode(Vec::from_iter(body.lines().map(str::trim)).concat()).ok();
+        crate::keys::java::key_store(&Vec::from_iter(
+            bodies(self.all.as_bytes()).filter_map(decoded),
+        ))
     }
 }
 
@@ -164,17 +172,20 @@ fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
 
 /// Each certificate once, and nothing else: a PEM file can hold a private key as well.
 fn read_certificates(files: &BTreeSet<PathBuf>) -> Result<String, ProxyError> {
-    const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
-    const END: &str = "-----END CERTIFICATE-----";
     let contents = files.iter().map(|file| fs::read(file).map_err(unreadable(file)));
     let contents = contents.collect::<Result<Vec<_>, _>>()?;
-    let texts = Vec::from_iter(contents.iter().map(|bytes| String::from_utf8_lossy(bytes)));
     let mut seen = HashSet::new();
-    let bodies = texts.iter().flat_map(|text| text.split(BEGIN).skip(1)).filter_map(|rest| {
-        let (body, after) = rest.split_at(rest.find('-')?);
-        after.starts_with(END).then_some(body)
-    });
-    Ok(bodies.filter(|body| seen.insert(*body)).flat_map(|body| [BEGIN, body, END, "\n"]).collect())
+    let bodies = contents.iter().flat_map(|pem| bodies(pem)).filter(|body| seen.insert(*body));
+    Ok(Vec::from_iter(bodies.flat_map(|body| [BEGIN, body, END, "\n"])).concat())
+}
+
+/// The base 64 of each certificate. Every run waits for this, so it goes at the speed of memory.
+fn bodies(pem: &[u8]) -> impl Iterator<Item = &str> {
+    memchr::memmem::find_iter(pem, BEGIN).filter_map(|start| {
+        let rest = &pem[start + BEGIN.len()..];
+        let (body, after) = rest.split_at(memchr::memchr(b'-', rest)?);
+        after.starts_with(END.as_bytes()).then(|| str::from_utf8(body).ok())?
+    })
 }
 
 fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> ProxyError {

@@ -22,9 +22,9 @@ pub const GRACE: Duration = Duration::from_millis(400);
 
 const MAX_DETAILS: usize = 40;
 
-/// Writes lines to stdout. A reader that has left is no error.
+/// Writes lines to stdout, in one piece. A reader that has left is no error.
 pub fn print(text: impl AsRef<str>) -> Result<()> {
-    Ok(unless_unread(write_lines(anstream::stdout().lock(), text.as_ref()))?)
+    Ok(unless_unread(write_lines(io::stdout().lock(), &coloured(text.as_ref().into())))?)
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
@@ -74,7 +74,7 @@ pub fn has_colour() -> bool {
     anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never
 }
 
-/// A text as stdout would show it, for a writer that does not go through this module.
+/// A text as stdout should show it.
 pub fn coloured(text: String) -> String {
     if has_colour() { text } else { anstream::adapter::strip_str(&text).to_string() }
 }

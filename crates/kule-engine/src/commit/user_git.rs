@@ -87,7 +87,7 @@ impl Git<'_> {
             _ => None,
         };
         let write = |out: &mut dyn Write| {
-            write!(out, "commit {DRAFT}\ncommitter <> 0 +0000\ndata 0\n")?;
+            write!(out, "commit {DRAFT}\ncommitter Kule <> 0 +0000\ndata 0\n")?;
             parent.iter().try_for_each(|parent| writeln!(out, "from {parent}"))?;
             for (files, entries) in files.chunks(FILES_AT_ONCE).zip(entries.chunks(FILES_AT_ONCE)) {
                 let jobs = files.iter().zip(entries).map(|job| (job, committed(job)));

@@ -1,8 +1,6 @@
 //! Certificates as a JKS key store, the only form in which Java takes its roots.
 
-use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use sha1::{Digest, Sha1};
 
 const MAGIC: u32 = 0xfeed_feed;
 const VERSION: u32 = 2;
@@ -12,9 +10,7 @@ const PASSWORD: &str = "changeit";
 /// The format mixes these words into its checksum.
 const WHITENER: &[u8] = b"Mighty Aphrodite";
 
-pub(crate) fn key_store(pem: &str) -> Vec<u8> {
-    let certificates: Vec<CertificateDer<'_>> =
-        CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().collect();
+pub(crate) fn key_store(certificates: &[Vec<u8>]) -> Vec<u8> {
     let text = |text: &str| [&(text.len() as u16).to_be_bytes(), text.as_bytes()].concat();
     let mut store = [MAGIC, VERSION, certificates.len() as u32].map(u32::to_be_bytes).concat();
     for (number, certificate) in certificates.iter().enumerate() {
@@ -34,7 +30,7 @@ pub(crate) fn key_store(pem: &str) -> Vec<u8> {
     }
     let password: Vec<u8> = PASSWORD.encode_utf16().flat_map(u16::to_be_bytes).collect();
     store.extend(
-        digest(&SHA1_FOR_LEGACY_USE_ONLY, &[&password, WHITENER, &store].concat()).as_ref(),
+        Sha1::new().chain_update(password).chain_update(WHITENER).chain_update(&store).finalize(),
     );
     store
 }

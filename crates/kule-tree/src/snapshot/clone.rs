@@ -18,9 +18,11 @@ impl Snapshots {
         restamp: &dyn Restamp,
         progress: &Progress,
     ) -> io::Result<()> {
-        let (above, below) = self.entries(generation)?;
+        let mut all =
+            self.entries(generation).map(|(above, below)| manifest::flatten(&above, &below))?;
         let builder = Builder::new(self.view(generation, None)?, restamp, progress).frozen();
-        builder.layer(&mut manifest::flatten(&above, &below), tree, Recorded::default(), &[])?;
+        builder.layer(&mut all, tree, Recorded::default(), &[])?;
+        drop(all);
         let entries = Survey::new(tree, &Exclusions::default())?.differences(Recorded::default())?;
         manifest::write(record, "", &entries)
     }
