@@ -108,8 +108,8 @@ impl Tree {
             Timer::new(&draft)?.sh(&with_prelude(&script))?;
             std::fs::rename(draft, &tree)?;
         }
-        // The run before may have been cut short.
-        let reset = "git switch -qf main; git reset -q --hard start; git clean -qfd; git branch -D bench || true; sleep 1; git status";
+        // The run before leaves changes. A repository of the user's by this name must keep its own.
+        let reset = "git config --local user.name | grep -x bench; git switch -qf main; git reset -q --hard start; git clean -qfd; git branch -D bench || true; sleep 1; git status";
         Timer::new(&tree)?.sh(reset)?;
         Ok(tree)
     }

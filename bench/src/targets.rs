@@ -9,7 +9,8 @@ type Named<'a> = (&'a str, Sample);
 const BUBBLEWRAP: &str = "bwrap --unshare-all --ro-bind / / --proc /proc --dev /dev -- true";
 const SANDBOXES: [&str; 2] = ["codex sandbox -- true", "srt true"];
 const HEADING: &str = "| Operation | Kule | Memory | Baseline | Ratio | Target | Peers |\n|---|---|---|---|---|---|---|";
-const BUILD: &str = "for round in 1 2 3 4 5 6; do make -sBj2 -C tools/lib/subcmd; done; make -sC tools/lib/subcmd clean";
+const BUILD: &str =
+    "for round in 1 2 3 4; do make -sB -C tools/lib/subcmd; done; make -sC tools/lib/subcmd clean";
 
 pub fn tables(timer: &Timer) -> Result<()> {
     let git = ("git status", timer.median(15, "", &["git", "status"])?);
