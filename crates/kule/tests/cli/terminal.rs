@@ -8,8 +8,12 @@ use crate::fixture::*;
 #[test]
 fn a_command_gets_a_terminal_of_its_own() {
     let world = task("");
+    // Blocked before the greeting, the signal of a resize cannot come too early to be seen.
+    let await_resize = "python3 -c 'import signal as s, sys; s.signal(s.SIGWINCH, print); s.pthread_sigmask(s.SIG_BLOCK, [s.SIGWINCH]); print(*sys.argv[1:], flush=True); s.sigwait([s.SIGWINCH])'";
     // Without a trap, bash misses a Ctrl-C that comes as one of its commands ends.
-    let script = "trap 'trap - INT; kill -INT $$' INT; stty size; read -p name? name; echo hello $name; while stty size | grep -q 24; do sleep 0.01; done; stty size; while :; do sleep 0.01; done";
+    let script = format!(
+        "trap 'trap - INT; kill -INT $$' INT; stty size; read -p name? name; {await_resize} hello $name; stty size; while :; do sleep 0.01; done"
+    );
     let mut terminal = Terminal::open(
         &world,
         &format!(
