@@ -63,7 +63,7 @@ impl Authority {
     }
 }
 
-/// The library's usual curve, P-384, is thirty times slower to make and to sign with.
+/// The library's usual curve, P-384, is far slower to make and to sign with.
 fn new_key() -> Result<KeyPair, rcgen::Error> {
     KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
