@@ -34,10 +34,13 @@ impl Tally {
         (*outcome == Outcome::Passed, host.clone(), *port, outcome.as_str(), rule.clone())
     }
 
-    pub(crate) fn and(mut self, more: &Self) -> Self {
-        self.sum.sent += more.sum.sent;
-        self.sum.received += more.sum.received;
-        Self { count: self.count + more.count, ..self }
+    /// The sum with what is known of this kind, which keeps the earlier details.
+    pub(crate) fn added_to(self, known: Option<Self>) -> Self {
+        let Some(mut known) = known else { return self };
+        known.sum.sent += self.sum.sent;
+        known.sum.received += self.sum.received;
+        known.count += self.count;
+        known
     }
 }
 
@@ -79,10 +82,7 @@ fn tally(parts: impl Iterator<Item = Tally>) -> Vec<Tally> {
     let mut tallies = BTreeMap::<_, Tally>::new();
     for one in parts {
         let kind = one.kind();
-        let sum = match tallies.remove(&kind) {
-            Some(known) => known.and(&one),
-            None => one,
-        };
+        let sum = one.added_to(tallies.remove(&kind));
         tallies.insert(kind, sum);
     }
     tallies.into_values().collect()

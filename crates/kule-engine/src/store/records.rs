@@ -39,10 +39,7 @@ impl Store {
     pub fn add_tally(&self, task: &str, more: Tally) -> Result<()> {
         let kind = to_json(&more.kind())?;
         let sql = "SELECT tally FROM tallies WHERE task = ? AND kind = ?";
-        let sum = match self.one(sql, [task, &kind], |row| json::<Tally>(row, 0))? {
-            Some(known) => known.and(&more),
-            None => more,
-        };
+        let sum = more.added_to(self.one(sql, [task, &kind], |row| json(row, 0))?);
         self.execute(
             "REPLACE INTO tallies SELECT id, ?, ? FROM tasks WHERE id = ?",
             (kind, to_json(&sum)?, task),
