@@ -132,6 +132,10 @@ impl Shared {
         self.holder().is_ok_and(|holder| holder.is_alive())
     }
 
+    pub(crate) fn has_lost_holder(&self) -> bool {
+        self.holder.is_ok() && !self.is_sound()
+    }
+
     pub(crate) fn runtime(&self) -> io::Result<&Runtime> {
         let threads = || std::thread::available_parallelism().map_or(2, |cores| cores.get().min(4));
         let build = || {

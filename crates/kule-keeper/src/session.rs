@@ -76,7 +76,10 @@ pub(crate) fn serve(shared: &Arc<Shared>, client: &Channel) -> Then {
             "if Kule was just upgraded, end the task's other commands first",
         )),
     };
-    if let Err(error) = served {
+    // A client that gets no answer starts another keeper, which is the cure for a killed holder.
+    if let Err(error) = served
+        && !shared.has_lost_holder()
+    {
         let _ = client.send(&Answer::<()>::Err(error), &[]);
     }
     if shared.is_sound() { Then::Stay } else { Then::Leave }

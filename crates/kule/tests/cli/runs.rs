@@ -51,6 +51,20 @@ fn passes_signals_on() {
 }
 
 #[test]
+fn a_command_that_joins_a_keeper_whose_sandbox_was_killed_gets_a_new_one() {
+    let world = task("");
+    let shell = Live::shell(&world, "t");
+    // Stopped, this client keeps the keeper from noticing.
+    let client = shell.child.id();
+    let holder = world.sh(&format!("kill -STOP {client}; pgrep -P $(pgrep -P {client})"));
+    world.sh(&format!("kill -KILL {holder}"));
+    until("the holder has ended", || {
+        world.run(&format!("ps -o state= -p {holder}")).stdout == "Z\n"
+    });
+    assert_eq!(world.inside("echo works"), "works\n");
+}
+
+#[test]
 fn a_run_leaves_nothing_behind_however_it_ends() {
     let world = git_task("echo a > a.txt");
     let (before, sleep) = (world.tree(true), long_sleep(&world));
