@@ -58,8 +58,7 @@ fn main() -> ExitCode {
         Err(error) => return misused(&error),
     };
     let failed = failure_code(command_name().as_deref());
-    let outcome =
-        Context::open(cli.home, cli.json).and_then(|mut context| cli.command.run(&mut context));
+    let outcome = cli.command.run(|| Context::open(cli.home, cli.json));
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::complain(&error);
         exit_code(&error, failed)

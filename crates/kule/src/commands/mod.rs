@@ -7,6 +7,7 @@ mod app;
 mod attend;
 mod chat;
 pub mod commit;
+mod completions;
 mod context;
 mod detach;
 mod diff;
@@ -20,6 +21,7 @@ mod hunks;
 mod launch;
 mod list;
 mod log;
+mod manual;
 mod name;
 mod native;
 mod new;
@@ -61,6 +63,28 @@ Examples:
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    #[command(flatten)]
+    InHome(Box<InHome>),
+    /// Print the script that completes Kule's commands in a shell
+    Completions(completions::Args),
+    /// Print the reference of every command, or write it as man pages
+    Manual(manual::Args),
+}
+
+impl Command {
+    /// The commands that describe Kule never call `open`, so they need no home.
+    pub fn run(self, open: impl FnOnce() -> Result<Context>) -> Result<u8> {
+        match self {
+            Self::InHome(command) => command.run(&mut open()?),
+            Self::Completions(args) => completions::run(args),
+            Self::Manual(args) => manual::run(args),
+        }
+    }
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum InHome {
     /// Have an agent work on a prompt, in a task
     Run(run::Args),
     /// Hold a conversation with an agent, in a task
@@ -154,8 +178,8 @@ pub enum Command {
     Gc,
 }
 
-impl Command {
-    pub fn run(self, context: &mut Context) -> Result<u8> {
+impl InHome {
+    fn run(self, context: &mut Context) -> Result<u8> {
         match self {
             Self::Run(args) => run::run(args, context),
             Self::App(args) => app::run(args, context),

@@ -40,6 +40,7 @@ mod profiles;
 mod projects;
 mod questions;
 mod real_agents;
+mod reference;
 mod registries;
 mod round_trip;
 mod runs;
