@@ -50,6 +50,7 @@ mod services;
 mod shell;
 mod sign_in;
 mod steps;
+mod stored;
 mod tasks;
 mod terminal;
 mod toolchains;
