@@ -71,7 +71,11 @@ impl Prompt {
             let uri = format!(
                 "file://{}",
                 percent_encode(
-                    task.workspace.join(path.as_path()).as_os_str().as_encoded_bytes(),
+                    engine
+                        .inside(task, &task.workspace)
+                        .join(path.as_path())
+                        .as_os_str()
+                        .as_encoded_bytes(),
                     IN_URI
                 )
             );

@@ -196,7 +196,7 @@ impl Talk {
             .numbering_after(scribe.last_request);
         mailbox.connect(Some(client.remote()));
         let opening = Opening {
-            cwd: &setup.cwd,
+            cwd: &engine.inside(task, &setup.cwd),
             profile: &agent.profile,
             method: agent.method.as_deref(),
             servers: &agent.servers,

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use kule_engine::host::own_program;
 use kule_engine::{DaemonAddress, Engine, Error, Result};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rustix::process::{Pid, Signal, ioctl_tiocsctty, kill_process, setsid};
 
 const STARTER: &str = "__session";
-const OWN: &str = "/proc/self/exe";
 const TICK: Duration = Duration::from_millis(3);
 
 pub fn find_or_start(engine: &mut Engine) -> Result<DaemonAddress> {
@@ -70,11 +70,11 @@ pub fn url(address: &DaemonAddress, (key, value): (&str, &str), folder: Option<&
 
 /// Kule itself, out of reach of the caller's terminal. If its stdin is a terminal, that becomes its own.
 pub fn in_own_session() -> Command {
-    in_own_session_as(OWN.as_ref())
+    in_own_session_as(&own_program())
 }
 
 pub fn in_own_session_as(program: &Path) -> Command {
-    let mut command = Command::new(OWN);
+    let mut command = Command::new(own_program());
     command.arg(STARTER).arg(program);
     command
 }
@@ -87,6 +87,6 @@ pub fn serve_if_starter() -> Option<io::Error> {
     let _ = setsid().and_then(|_| {
         if io::stdin().is_terminal() { ioctl_tiocsctty(io::stdin()) } else { Ok(()) }
     });
-    let name = if program == OWN { "kule".into() } else { program.clone() };
+    let name = if program == own_program() { "kule".into() } else { program.clone() };
     Some(Command::new(program).arg0(name).args(words).exec())
 }

@@ -9,7 +9,6 @@ use std::thread;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
-use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{Winsize, tcsetwinsize};
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
@@ -61,11 +60,9 @@ impl Terminals {
 
 impl Terminal {
     fn start(home: &Path, arguments: &[&str], size: (u16, u16)) -> io::Result<Arc<Self>> {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = File::from(pty::openpt(flags)?);
-        pty::unlockpt(&master)?;
+        let (master, own) = kule_engine::host::open_terminal()?;
+        let (master, side) = (File::from(master), || own.try_clone());
         set_size(&master, size);
-        let side = || pty::ioctl_tiocgptpeer(&master, flags);
         let mut command = crate::in_own_session();
         command
             .arg("--home")

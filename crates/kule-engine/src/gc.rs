@@ -85,7 +85,7 @@ impl Engine {
             return;
         };
         let names = SWEEPS.iter().filter(|(_, known)| *known == sweep).map(|(name, _)| name);
-        let mut sweeper = Command::new("/proc/self/exe");
+        let mut sweeper = Command::new(kule_sandbox::host::own_program());
         sweeper
             .arg0("kule")
             .arg(SWEEP)
@@ -186,7 +186,7 @@ impl Engine {
 
 /// Is the process that sweeps.
 pub(crate) fn serve() -> Result<()> {
-    kule_sandbox::close_inherited()?;
+    kule_sandbox::host::start_afresh()?;
     let _ = rustix::process::setsid();
     let (home, name) = (std::env::args_os().nth(2), std::env::args_os().nth(3).unwrap_or_default());
     let engine = Engine::open_as_it_is(

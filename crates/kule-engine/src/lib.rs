@@ -43,7 +43,7 @@ use std::path::PathBuf;
 pub use kule_agent::{Download, Listed, Profile, Server};
 pub use kule_keeper::{Notice, Outcome, Port, Question, Record as Connection, checks};
 pub use kule_policy::{Judgement, Rule, Verdict};
-pub use kule_sandbox::{Exceeded, Exit, Order, Stream};
+pub use kule_sandbox::{Exceeded, Exit, Order, Stream, host};
 pub use kule_tools::Kind as ToolKind;
 pub use kule_tree::{
     Beside, Difference, Hunk, Ignored, Kind, LeftOut, Line, Node, Progress, Side, Text, TreePath,

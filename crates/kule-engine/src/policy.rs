@@ -68,7 +68,7 @@ impl Engine {
 
     pub(crate) fn judge(&self, layout: &Layout, allow: Allow) -> Result<Judge> {
         let sources = self.policy_sources(&layout.workspace)?;
-        let program = fs::metadata("/proc/self/exe")?;
+        let program = fs::metadata(kule_sandbox::host::own_program())?;
         let stamp =
             Hash::of_value(&(&sources, program.ino(), program.ctime(), program.ctime_nsec()))?;
         let judged = read_sealed::<(Hash, Memo)>(&self.home.root.join(JUDGED));

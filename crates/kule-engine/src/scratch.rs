@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use kule_tree::{Lock, random_hex};
 
 use crate::gc::Sweep;
-use crate::{Allow, Engine, Result, Task};
+use crate::{Allow, Engine, Error, Result, Task, shown};
 
 pub struct Scratch<'a> {
     pub task: Task,
@@ -32,7 +32,12 @@ impl Engine {
             Lock::shared(&in_use)?,
             std::env::temp_dir().join(PREFIX.to_owned() + &random_hex(8)?),
         );
-        DirBuilder::new().mode(0o700).create(&folder)?;
+        DirBuilder::new().mode(0o700).create(&folder).map_err(|error| {
+            Error::new(
+                format!("cannot make {}: {error}", shown(&folder)),
+                "set TMPDIR to a folder that you may write in",
+            )
+        })?;
         let created = self
             .make_task(&folder, None, Allow::default())
             .inspect_err(|_| drop(std::fs::remove_dir(&folder)))?;

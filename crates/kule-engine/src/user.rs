@@ -24,11 +24,10 @@ static UMASK: LazyLock<Mode> = LazyLock::new(|| {
 impl User {
     pub fn current() -> Self {
         let home = std::env::home_dir().filter(|home| home.is_absolute());
-        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
         Self {
             home: home.and_then(|home| home.canonicalize().ok()),
-            boot: boot.trim().into(),
-            umask: UMASK.bits(),
+            boot: kule_sandbox::host::boot_id(),
+            umask: UMASK.bits() as _,
         }
     }
 

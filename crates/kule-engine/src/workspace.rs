@@ -65,9 +65,20 @@ impl Engine {
     }
 
     pub(crate) fn objection(&self, folder: &Path) -> Option<&'static str> {
-        let is_system = ["/usr", "/etc", "/tmp", "/var", "/var/tmp", "/run"]
-            .iter()
-            .any(|system| folder == Path::new(system))
+        let is_system = [
+            "/usr",
+            "/etc",
+            "/tmp",
+            "/var",
+            "/var/tmp",
+            "/run",
+            "/private",
+            "/private/etc",
+            "/private/tmp",
+            "/private/var",
+        ]
+        .iter()
+        .any(|system| folder == Path::new(system))
             || ["/proc", "/sys"].iter().any(|kernel| folder.starts_with(kernel))
             || Path::new("/dev/shm").starts_with(folder);
         Some(match &self.user.home {

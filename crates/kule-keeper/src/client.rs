@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use kule_sandbox::host::{at_socket, own_program};
 use kule_sandbox::{Channel, Order, Plan, Report, Site, borrow_all};
 
 use crate::protocol::{Answer, KeeperError, Request};
@@ -58,31 +59,26 @@ impl Keeper {
     }
 
     /// Ends the keeper in `folder` and its runs, and waits until the copy is unmounted.
-    pub fn stop(folder: &std::path::Path) -> io::Result<()> {
-        let folder = Folder::open(folder)?;
-        let _starting = folder.lock(STARTING)?;
-        if let Ok(keeper) = UnixStream::connect(folder.path(SOCKET)) {
-            let _ = Channel::from(keeper).send(&Request::Stop, &[]);
-        }
-        folder.lock(ALIVE).map(drop)
+    pub fn stop(folder: &Path) -> io::Result<()> {
+        let _starting = lock(folder, STARTING)?;
+        let _ = dial(folder).map(|keeper| keeper.send(&Request::Stop, &[]));
+        lock(folder, ALIVE).map(drop)
     }
 
     fn connect(&self) -> io::Result<Channel> {
-        let folder = Folder::open(&self.folder)?;
-        let connect = || UnixStream::connect(folder.path(SOCKET)).map(Channel::from);
-        if let Ok(keeper) = connect() {
+        if let Ok(keeper) = dial(&self.folder) {
             return Ok(keeper);
         }
-        let _starting = folder.lock(STARTING)?;
-        connect().or_else(|_| self.start(&folder).and_then(|()| connect()))
+        let _starting = lock(&self.folder, STARTING)?;
+        dial(&self.folder).or_else(|_| self.start().and_then(|()| dial(&self.folder)))
     }
 
-    fn start(&self, folder: &Folder) -> io::Result<()> {
-        let alive = folder.lock(ALIVE)?;
-        let _ = fs::remove_file(folder.path(SOCKET));
-        let listener = UnixListener::bind(folder.path(SOCKET))?;
+    fn start(&self) -> io::Result<()> {
+        let alive = lock(&self.folder, ALIVE)?;
+        let _ = fs::remove_file(self.folder.join(SOCKET));
+        let listener = at_socket(&self.folder, SOCKET, UnixListener::bind)?;
         let (ours, theirs) = Channel::pair()?;
-        let mut keeper = Command::new("/proc/self/exe");
+        let mut keeper = Command::new(own_program());
         keeper
             .arg0("kule")
             .arg(SERVE)
@@ -90,10 +86,12 @@ impl Keeper {
             .current_dir("/")
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        let mut keeper = keeper.stdin(theirs.as_fd().try_clone_to_owned()?).spawn()?;
+        let mut child = keeper.stdin(theirs.as_fd().try_clone_to_owned()?).spawn()?;
+        drop((keeper, theirs));
         ours.send(&self.site, &[alive.as_fd()])?;
         ours.send(&(), &[listener.as_fd()])?;
-        std::thread::Builder::new().spawn(move || keeper.wait()).map(drop)
+        ours.await_receipt()?;
+        std::thread::Builder::new().spawn(move || child.wait()).map(drop)
     }
 }
 
@@ -139,8 +137,8 @@ impl Awake<'_> {
 pub struct LiveKeeper(Channel);
 
 impl LiveKeeper {
-    pub fn of(folder: &std::path::Path) -> Option<Self> {
-        Some(Self(UnixStream::connect(Folder::open(folder).ok()?.path(SOCKET)).ok()?.into()))
+    pub fn of(folder: &Path) -> Option<Self> {
+        dial(folder).ok().map(Self)
     }
 
     pub fn questions(self) -> Vec<Question> {
@@ -207,20 +205,11 @@ const STARTING: &str = "keeper.starting";
 /// Held for as long as the copy is mounted.
 const ALIVE: &str = "keeper.alive";
 
-struct Folder(File);
+fn lock(folder: &Path, name: &str) -> io::Result<File> {
+    let file = File::options().append(true).create(true).open(folder.join(name))?;
+    file.lock().map(|()| file)
+}
 
-impl Folder {
-    fn open(path: &std::path::Path) -> io::Result<Self> {
-        File::open(path).map(Self)
-    }
-
-    // A socket's path may have 108 bytes, and the folder's own can be longer.
-    fn path(&self, name: &str) -> String {
-        format!("/proc/self/fd/{}/{name}", self.0.as_raw_fd())
-    }
-
-    fn lock(&self, name: &str) -> io::Result<File> {
-        let file = File::options().append(true).create(true).open(self.path(name))?;
-        file.lock().map(|()| file)
-    }
+fn dial(folder: &Path) -> io::Result<Channel> {
+    at_socket(folder, SOCKET, UnixStream::connect).map(Channel::from)
 }

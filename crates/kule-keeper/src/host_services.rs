@@ -20,6 +20,9 @@ pub(crate) type HostService = watch::Sender<()>;
 impl Shared {
     /// Opens the services that live runs have rules for, and closes the rest.
     pub fn tend_host_services(self: &Arc<Self>) {
+        if !kule_sandbox::HAS_NAMESPACES {
+            return;
+        }
         let runs = self.runs.lock().clone();
         let wanted: Vec<_> = runs
             .iter()
@@ -60,6 +63,18 @@ impl Shared {
                 .spawn(proxy.serve(listener, async move { drop(closed.changed().await) }));
         }
         Ok(())
+    }
+}
+
+impl RunJudge {
+    /// Where the loopback is the host's, a run connects to these with no proxy between.
+    pub fn host_ports(&self) -> impl Iterator<Item = u16> {
+        let is_open = |(host, port): &(HostName, u16)| {
+            self.judge(host, *port).verdict == Verdict::Pass
+                && self.allows_private(host, *port)
+                && !self.holds_to_downloads(host, *port)
+        };
+        self.named_ports(HostName::is_loopback).into_iter().filter(is_open).map(|(_, port)| port)
     }
 }
 

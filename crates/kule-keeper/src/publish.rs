@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kule_sandbox::Socket;
+use kule_sandbox::{HAS_NAMESPACES, Socket};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 
@@ -16,7 +16,8 @@ use crate::{KeeperError, Port};
 /// Dropping the last of these for a port closes it, with its connections.
 pub(crate) struct Published {
     pub port: Port,
-    serving: JoinHandle<io::Result<()>>,
+    /// `None` where the loopback is the host's, and the task listens there itself.
+    serving: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Shared {
@@ -29,6 +30,11 @@ impl Shared {
                 && wanted.outside.is_none_or(|outside| open.port.outside == Some(outside))
         };
         if let Some(open) = published.iter().filter_map(std::sync::Weak::upgrade).find(fits) {
+            return Ok(open);
+        }
+        if !HAS_NAMESPACES {
+            let open = Arc::new(Published { port: as_it_is(wanted)?, serving: None });
+            published.push(Arc::downgrade(&open));
             return Ok(open);
         }
         let bind = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
@@ -47,11 +53,27 @@ impl Shared {
         let port = Port { outside: Some(listener.local_addr()?.port()), ..wanted };
         let open = Arc::new(Published {
             port,
-            serving: self.runtime()?.spawn(serve(self.clone(), listener, port.inside)),
+            serving: Some(self.runtime()?.spawn(serve(self.clone(), listener, port.inside))),
         });
         published.push(Arc::downgrade(&open));
         Ok(open)
     }
+}
+
+/// The port must be free, or the task could connect to what the user has there.
+fn as_it_is(Port { inside, outside }: Port) -> Answer<Port> {
+    let is_taken = |address: IpAddr| std::net::TcpStream::connect((address, inside)).is_ok();
+    let why = if outside.is_some_and(|outside| outside != inside) {
+        "on macOS it keeps its number"
+    } else if is_taken(Ipv4Addr::LOCALHOST.into()) || is_taken(Ipv6Addr::LOCALHOST.into()) {
+        "another program has it"
+    } else {
+        return Ok(Port { inside, outside: Some(inside) });
+    };
+    Err(KeeperError::new(
+        format!("cannot publish port {inside}: {why}"),
+        "have the server listen on a free port, and publish that",
+    ))
 }
 
 async fn serve(shared: Arc<Shared>, listener: TcpListener, port: u16) -> io::Result<()> {
@@ -86,6 +108,6 @@ async fn dial(shared: &Shared, address: IpAddr, port: u16) -> io::Result<TcpStre
 
 impl Drop for Published {
     fn drop(&mut self) {
-        self.serving.abort();
+        self.serving.iter().for_each(JoinHandle::abort);
     }
 }

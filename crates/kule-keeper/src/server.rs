@@ -8,10 +8,9 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock, Weak};
 
-use kule_sandbox::{Channel, Holder, Site, Socket};
+use kule_sandbox::{Channel, Holder, Site, Socket, host};
 use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{DumpableBehavior, Resource};
 use tokio::runtime::Runtime;
 
 use crate::host_services::HostService;
@@ -45,20 +44,18 @@ pub(crate) struct Shared {
 
 /// Is the keeper. Standard input brings the site, the socket to accept on, and the lock.
 pub fn serve() -> io::Result<()> {
-    kule_sandbox::close_inherited()?;
+    host::start_afresh()?;
     rustix::process::setsid()?;
-    rustix::thread::set_name(c"kule")?;
-    let mut files = rustix::process::getrlimit(Resource::Nofile);
-    files.current = files.maximum;
-    let _ = rustix::process::setrlimit(Resource::Nofile, files);
+    let _ = host::allow_open_files(None);
 
     let starter = Channel::from(io::stdin().as_fd().try_clone_to_owned()?);
     let (site, lock) = receive::<Site>(&starter)?;
     let holder = Holder::start(&site).map(Mutex::new).map_err(KeeperError::from);
     // Only now, so that the holder has no copy of it to keep it open.
     let listener = UnixListener::from(receive::<()>(&starter)?.1);
+    starter.give_receipt();
     // From here on this process holds keys, which no core dump should.
-    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    host::forbid_core_dumps()?;
     let shared = Arc::new(Shared {
         holder,
         runtime: OnceLock::new(),

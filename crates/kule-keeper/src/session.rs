@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
 use kule_proxy::{Loopback, Proxy, Stub};
-use kule_sandbox::{Channel, Plan, Socket, borrow_all};
+use kule_sandbox::{Channel, HAS_NAMESPACES, Plan, Socket, borrow_all};
 use serde::Serialize;
 
 use crate::judge::RunJudge;
@@ -157,14 +157,18 @@ pub(crate) fn open(
     });
     published.iter().for_each(|published| judge.tell(Notice::Published(published.port)));
 
-    let (listener, name_server) =
-        (shared.listen((Ipv4Addr::LOCALHOST, 0).into())?, shared.new_address());
-    let stub = Stub {
-        socket: shared.socket(Socket::Datagrams((name_server, DNS_PORT).into()))?.into(),
-        loopback: shared.clone(),
-    };
-    let proxy = Proxy::new(keys, upstream, judge.clone())?.with_stub(stub);
-    wiring::wire(&mut plan, listener.local_addr()?, name_server, proxy.trusted()?);
+    let listener = shared.listen((Ipv4Addr::LOCALHOST, 0).into())?;
+    let mut proxy = Proxy::new(keys, upstream, judge.clone())?;
+    wiring::lead_to_proxy(&mut plan, listener.local_addr()?, proxy.trusted()?);
+    if HAS_NAMESPACES {
+        let name_server = shared.new_address();
+        let socket = shared.socket(Socket::Datagrams((name_server, DNS_PORT).into()))?.into();
+        proxy = proxy.with_stub(Stub { socket, loopback: shared.clone() });
+        wiring::lead_to_stub(&mut plan, name_server);
+    } else {
+        plan.ports.listen.extend(published.iter().map(|published| published.port.inside));
+        plan.ports.connect.extend(judge.host_ports().chain(plan.ports.listen.clone()));
+    }
     let live = Live::new(&judge);
     start(shared, plan, fds)?;
 
@@ -231,6 +235,12 @@ fn remember(shared: &Arc<Shared>, rules: Vec<HostRule>) {
 fn publish(shared: &Arc<Shared>, port: Port) -> Answer<Port> {
     let runs = shared.runs.lock();
     runs.iter().find(|run| !run.is_service).ok_or_else(KeeperError::not_live)?;
+    if !HAS_NAMESPACES {
+        return Err(KeeperError::new(
+            "on macOS a run's ports are fixed when it starts",
+            "start it with `kule exec -c --publish PORT -- COMMAND`",
+        ));
+    }
     let published = shared.publish(port)?;
     shared.published_for_all.lock().push(published.clone());
     Ok(published.port)

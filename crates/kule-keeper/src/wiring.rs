@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use kule_proxy::{Trusted, system_bundle};
-use kule_sandbox::{AbsPath, Mount, Plan, Source};
+use kule_sandbox::{AbsPath, HAS_NAMESPACES, Mount, Plan, Source};
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
 /// For programs that bring certificates of their own, and do not read the system's.
@@ -29,14 +29,7 @@ const JAVA_STORES: [&str; 3] = [
     "/var/lib/ca-certificates/java-cacerts",
 ];
 
-pub(crate) fn wire(
-    plan: &mut Plan,
-    proxy: SocketAddr,
-    name_server: Ipv4Addr,
-    trusted: Option<Trusted>,
-) {
-    set(plan, &PROXY_VARIABLES, &format!("http://{proxy}"));
-    set(plan, &["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1");
+pub(crate) fn lead_to_stub(plan: &mut Plan, name_server: Ipv4Addr) {
     replace(plan, "/etc/resolv.conf".as_ref(), format!("nameserver {name_server}\n").into());
     if let Some(hosts) = local_hosts() {
         replace(plan, "/etc/hosts".as_ref(), hosts.into());
@@ -45,7 +38,31 @@ pub(crate) fn wire(
     for file in fs::read_dir("/etc/ssh/ssh_config.d").into_iter().flatten().flatten() {
         fs::read(file.path()).into_iter().for_each(|text| replace(plan, &file.path(), text));
     }
+}
+
+pub(crate) fn lead_to_proxy(plan: &mut Plan, proxy: SocketAddr, trusted: Option<Trusted>) {
+    set(plan, &PROXY_VARIABLES, &format!("http://{proxy}"));
+    set(plan, &["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1");
+    plan.ports.connect.push(proxy.port());
+    if !HAS_NAMESPACES {
+        // With no name stub, Node's own `fetch` has no other way out.
+        set(plan, &["NODE_USE_ENV_PROXY"], "1");
+    }
     let Some(trusted) = trusted else { return };
+    let bundle = HAS_NAMESPACES
+        .then(|| trust_by_default(plan, &trusted))
+        .flatten()
+        .unwrap_or(TRUST_FILE.into());
+    set(plan, &TRUST_VARIABLES, &bundle.to_string_lossy());
+    set(plan, &ADDED_TRUST_VARIABLES, ADDED_TRUST_FILE);
+    plan.mounts.extend(
+        AbsPath::new(bundle).map(|at| Mount { at, source: Source::File(trusted.all.into()) }),
+    );
+    plan.mounts.push(Mount::new(ADDED_TRUST_FILE, Source::File(trusted.added.into())));
+}
+
+/// For programs that read no variable: replaces Java's stores, and returns the system's bundle to replace.
+fn trust_by_default(plan: &mut Plan, trusted: &Trusted) -> Option<PathBuf> {
     let mut stores = JAVA_STORES
         .map(PathBuf::from)
         .into_iter()
@@ -55,15 +72,7 @@ pub(crate) fn wire(
     stores.dedup();
     let for_java = std::cell::LazyCell::new(|| trusted.for_java());
     stores.iter().for_each(|store| replace(plan, store, for_java.clone()));
-    // In place of the system's bundle, so that programs that read no variable trust it too.
-    let bundle =
-        system_bundle().and_then(|bundle| bundle.canonicalize().ok()).unwrap_or(TRUST_FILE.into());
-    set(plan, &TRUST_VARIABLES, &bundle.to_string_lossy());
-    set(plan, &ADDED_TRUST_VARIABLES, ADDED_TRUST_FILE);
-    plan.mounts.extend(
-        AbsPath::new(bundle).map(|at| Mount { at, source: Source::File(trusted.all.into()) }),
-    );
-    plan.mounts.push(Mount::new(ADDED_TRUST_FILE, Source::File(trusted.added.into())));
+    system_bundle()?.canonicalize().ok()
 }
 
 fn set(plan: &mut Plan, names: &[&str], value: &str) {

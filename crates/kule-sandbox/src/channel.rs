@@ -6,7 +6,7 @@ use std::net::Shutdown;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use rustix::io::retry_on_intr;
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
@@ -19,6 +19,10 @@ pub struct Channel(UnixStream);
 
 const MAX_FDS: usize = 8;
 const MAX_MESSAGE: usize = 64 << 20;
+#[cfg(target_os = "linux")]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::NOSIGNAL, RecvFlags::CMSG_CLOEXEC);
+#[cfg(target_os = "macos")]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::empty(), RecvFlags::empty());
 
 impl Channel {
     pub fn pair() -> io::Result<(Self, Self)> {
@@ -38,7 +42,7 @@ impl Channel {
         let mut rest = &frame[..];
         while !rest.is_empty() {
             let sent = retry_on_intr(|| {
-                rustix::net::sendmsg(self, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL)
+                rustix::net::sendmsg(self, &[IoSlice::new(rest)], &mut control, FLAGS.0)
             })?;
             rest = &rest[sent..];
             control.clear();
@@ -51,9 +55,8 @@ impl Channel {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_FDS))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let mut header = [0; 4];
-        let flags = RecvFlags::CMSG_CLOEXEC;
         let read = match retry_on_intr(|| {
-            rustix::net::recvmsg(self, &mut [IoSliceMut::new(&mut header)], &mut control, flags)
+            rustix::net::recvmsg(self, &mut [IoSliceMut::new(&mut header)], &mut control, FLAGS.1)
         }) {
             Ok(received) if received.bytes > 0 => received.bytes,
             Ok(_) | Err(rustix::io::Errno::CONNRESET) => return Ok(None),
@@ -64,6 +67,9 @@ impl Channel {
             if let RecvAncillaryMessage::ScmRights(rights) = message {
                 fds.extend(rights);
             }
+        }
+        if cfg!(target_os = "macos") {
+            fds.iter().try_for_each(|fd| fcntl_setfd(fd, FdFlags::CLOEXEC))?;
         }
         (&self.0).read_exact(&mut header[read..])?;
         let length = u32::from_ne_bytes(header) as usize;
@@ -78,6 +84,20 @@ impl Channel {
         let message = postcard::from_bytes(&body)
             .map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?;
         Ok(Some((message, fds)))
+    }
+
+    /// macOS can empty a socket that its sender closes while it is on its way. So there the sender waits.
+    pub fn await_receipt(&self) -> io::Result<()> {
+        if cfg!(target_os = "macos") {
+            self.receive::<()>()?.ok_or(ErrorKind::BrokenPipe)?;
+        }
+        Ok(())
+    }
+
+    pub fn give_receipt(&self) {
+        if cfg!(target_os = "macos") {
+            let _ = self.send(&(), &[]);
+        }
     }
 
     /// Tells the other side that nothing more will be sent.

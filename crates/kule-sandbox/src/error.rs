@@ -21,6 +21,7 @@ pub enum Part {
     Privileges,
     Landlock,
     Seccomp,
+    Seatbelt,
     Limits,
     Process,
 }
@@ -36,6 +37,7 @@ impl Part {
             Self::Privileges => "the sandbox's reduced privileges",
             Self::Landlock => "Landlock",
             Self::Seccomp => "the seccomp filter",
+            Self::Seatbelt => "the Seatbelt profile",
             Self::Limits => "the run's limits",
             Self::Process => "the sandbox's processes",
         }
@@ -45,6 +47,12 @@ impl Part {
 impl SetupError {
     pub fn hint(&self) -> &'static str {
         match self.part {
+            Part::Seatbelt => {
+                "run Kule outside any other sandbox, since macOS does not nest them; otherwise report this"
+            }
+            Part::Copy | Part::View if !crate::HAS_NAMESPACES => {
+                "keep Kule's home on a local APFS disk with some room; KULE_HOME moves it"
+            }
             Part::Namespaces | Part::Network | Part::View | Part::Privileges => {
                 "Kule needs unprivileged user namespaces that may mount; `kule doctor` gives the fix for this machine"
             }

@@ -19,6 +19,8 @@ pub struct Plan {
     pub stdio: [Stream; 3],
     /// Leave the task's loopback for an empty network.
     pub own_network: bool,
+    /// Counts only where the loopback is the host's.
+    pub ports: Ports,
     pub umask: u32,
     pub open_files: Option<u64>,
     /// Let the command make user namespaces, for a sandbox of its own.
@@ -27,6 +29,15 @@ pub struct Plan {
     pub explain: bool,
     pub limits: Limits,
     pub role: Role,
+}
+
+/// Where a run finds the files that Kule makes for it.
+pub const OWN_FOLDER: &str = "/run/kule";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Ports {
+    pub connect: Vec<u16>,
+    pub listen: Vec<u16>,
 }
 
 /// Past one of these, the run ends.
@@ -109,7 +120,7 @@ pub enum Stream {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Site {
     pub trees: Vec<Tree>,
-    /// An empty folder on which each run builds its view.
+    /// A folder on which, or in which, each run builds its view.
     pub scaffold: AbsPath,
 }
 
@@ -140,11 +151,12 @@ pub struct Identity {
 impl Identity {
     /// The user, except that root appears as an ordinary one: some agents refuse to work as root.
     pub fn inside() -> Self {
-        let ordinary = |id| if id == 0 { 1000 } else { id };
-        Self {
-            uid: ordinary(rustix::process::geteuid().as_raw()),
-            gid: ordinary(rustix::process::getegid().as_raw()),
-        }
+        let (Self { uid, gid }, ordinary) = (Self::outside(), |id| if id == 0 { 1000 } else { id });
+        Self { uid: ordinary(uid), gid: ordinary(gid) }
+    }
+
+    pub(crate) fn outside() -> Self {
+        Self { uid: rustix::process::geteuid().as_raw(), gid: rustix::process::getegid().as_raw() }
     }
 }
 
@@ -212,6 +224,14 @@ impl fmt::Debug for AbsPath {
 impl Mount {
     pub fn new(at: &'static str, source: Source) -> Self {
         Self { at: AbsPath::literal(at), source }
+    }
+
+    /// Where a run finds it. Paths in a plan's command and variables are moved there by themselves.
+    pub fn seen_at(&self) -> &AbsPath {
+        match &self.source {
+            Source::ReadOnly(real) | Source::Writable(real) if !crate::HAS_NAMESPACES => real,
+            _ => &self.at,
+        }
     }
 
     /// Shows a real path as it is.

@@ -1,33 +1,11 @@
 //! The part of every view that shows the operating system.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
-use crate::{AbsPath, Identity, Mount, Source};
-
-/// Programs, libraries and their settings; and what runtimes read to size their thread pools and heaps.
-const SHOWN: [&str; 14] = [
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/etc",
-    "/opt",
-    "/nix/store",
-    "/sys/devices/system/cpu",
-    "/sys/devices/system/node",
-    "/sys/fs/cgroup",
-    "/sys/kernel/mm/transparent_hugepage",
-];
-
-/// Where a system keeps files that only some of its users may read.
-const GUARDED: [&str; 2] = ["/etc", "/usr/local/etc"];
+use crate::os::{self, GUARDED, SHOWN};
+use crate::{AbsPath, Mount, Source};
 
 /// Whether every view shows this path.
 pub fn is_system(path: &Path) -> bool {
@@ -47,8 +25,7 @@ pub fn system_mounts(
         |path: &Path| is_system(path) || also_shown.iter().any(|top| path.starts_with(top));
     let mut hidden: Vec<AbsPath> =
         secret.iter().map(|&path| path.clone()).filter(|path| is_system(path)).collect();
-    // A read-only mount does not stop a connection to a socket in it.
-    let sockets = host_sockets()
+    let sockets = os::sockets_to_hide()
         .into_iter()
         .filter(|path| is_shown(path))
         .filter_map(|path| AbsPath::real(path).ok());
@@ -75,15 +52,7 @@ pub fn system_mounts(
             .map(|at| Mount { at: at.clone(), source: Source::Hidden }),
     );
 
-    let Identity { uid, gid } = Identity::inside();
-    let home = home.to_str().filter(|home| !home.contains([':', '\n'])).unwrap_or("/");
-    mounts.extend(with_entry("/etc/passwd", user, uid, &format!("{gid}::{home}:/bin/sh")));
-    mounts.extend(with_entry("/etc/group", user, gid, ""));
-    mounts.extend([
-        Mount::new("/proc", Source::Processes),
-        Mount::new("/dev", Source::Devices),
-        Mount::new("/dev/shm", Source::Fresh),
-    ]);
+    mounts.extend(os::own_mounts(user, home));
     mounts
 }
 
@@ -93,16 +62,6 @@ fn shown(path: &'static str) -> Option<Mount> {
         false => Source::ReadOnly(AbsPath::literal(path)),
     };
     Some(Mount::new(path, source))
-}
-
-fn host_sockets() -> Vec<AbsPath> {
-    let table = fs::read("/proc/net/unix").unwrap_or_default();
-    let path = |line: &[u8]| {
-        AbsPath::new(OsStr::from_bytes(
-            &line[line.windows(2).position(|pair| pair == b" /")? + 1..],
-        ))
-    };
-    table.split(|&byte| byte == b'\n').filter_map(path).collect()
 }
 
 fn find_private(folder: &AbsPath, found: &mut Vec<AbsPath>) {
@@ -127,18 +86,4 @@ fn find_private_entries(folder: &AbsPath, found: &mut Vec<AbsPath>) -> Vec<AbsPa
         }
     }
     public
-}
-
-/// The account table with an entry for `id`. Programs that look their user up fail without one,
-/// and a directory service is out of reach.
-fn with_entry(table: &'static str, name: &str, id: u32, rest: &str) -> Option<Mount> {
-    let at = AbsPath::real(table).ok()?;
-    let text = fs::read_to_string(&at).ok()?;
-    let has_id = |line: &&str| line.split(':').nth(2) == Some(&id.to_string());
-    if !rustix::process::geteuid().is_root() && text.lines().any(|line| has_id(&line)) {
-        return None;
-    }
-    let others: String =
-        text.lines().filter(|line| !has_id(line)).flat_map(|line| [line, "\n"]).collect();
-    Some(Mount { at, source: Source::File(format!("{name}:x:{id}:{rest}\n{others}").into_bytes()) })
 }

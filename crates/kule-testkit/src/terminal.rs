@@ -5,7 +5,6 @@ use std::io::{Read, Write};
 use std::process::Child;
 use std::sync::{Arc, Mutex};
 
-use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
 
 use crate::{World, until};
@@ -21,10 +20,8 @@ pub struct Terminal {
 impl Terminal {
     /// Runs a script on a new terminal of 24 rows and 80 columns.
     pub fn open(world: &World, script: &str) -> Terminal {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = File::from(pty::openpt(flags).unwrap());
-        pty::unlockpt(&master).unwrap();
-        let side = || pty::ioctl_tiocgptpeer(&master, flags).unwrap();
+        let (master, own) = kule_sandbox::host::open_terminal().unwrap();
+        let (master, side) = (File::from(master), || own.try_clone().unwrap());
         termios::tcsetwinsize(&master, size(24, 80)).unwrap();
         let mut shell = world.command_through(&["setsid", "--ctty", "--wait"], script);
         let shell =

@@ -37,6 +37,14 @@ const GIT_CONFIG: &str = "[user]\nname = Test\nemail = test@example.test\n[init]
 /// Fixed, so that commits have the same ids in every run.
 const GIT_DATE: &str = "2020-01-01T00:00:00Z";
 
+/// The tests' scripts use GNU's tools.
+const PATH: &str = if cfg!(target_os = "macos") {
+    "/opt/homebrew/opt/coreutils/libexec/gnubin:/opt/homebrew/opt/findutils/libexec/gnubin:\
+     /opt/homebrew/opt/gnu-sed/libexec/gnubin:/opt/homebrew/bin:/usr/bin:/bin"
+} else {
+    "/usr/local/bin:/usr/bin:/bin"
+};
+
 /// An agent's first run asks each for its registries, which takes seconds. So at first they only fail.
 const MANAGERS: [&str; 3] = ["npm", "pip3", "mvn"];
 
@@ -55,13 +63,13 @@ impl World {
         fs::write(home.join(".gitconfig"), GIT_CONFIG).unwrap();
         std::os::unix::fs::symlink(kule, bin.join("kule")).unwrap();
         for name in MANAGERS {
-            std::os::unix::fs::symlink("/bin/false", bin.join(name)).unwrap();
+            std::os::unix::fs::symlink("/usr/bin/false", bin.join(name)).unwrap();
         }
         let internet = Internet::start();
         let env = internet.env().into_iter().map(|(name, value)| (name, value.into())).collect();
         let mut world = World { root, folder, home: home.clone(), internet, env };
         world.set("HOME", home);
-        world.set("PATH", format!("{}:/usr/local/bin:/usr/bin:/bin", bin.display()));
+        world.set("PATH", format!("{}:{PATH}", bin.display()));
         world.set("KULE_COPY", env::var_os("KULE_COPY").unwrap_or_default());
         for (name, value) in [
             ("LANG", "C.UTF-8"),

@@ -11,7 +11,8 @@ const CACHES: &[&str] = &[
     ".local/share/virtualenv", ".config/fish/fish_variables", ".config/go/telemetry", ".config/chromium", ".config/google-chrome",
     ".config/configstore", ".config/procps", ".pki", ".dbus", ".java", ".ssh/known_hosts", ".ssh/known_hosts.old", ".yarn/berry",
     ".mamba", ".local/share/man", ".lesshst", ".viminfo", ".wget-hsts", ".sudo_as_admin_successful", ".z",
-    ];
+    "Library/Caches", "Library/Logs", ".zsh_sessions", ".bash_sessions", ".CFUserTextEncoding",
+];
 /// An agent that ran without its profile has left its state there.
 const AGENTS: [&str; 5] = [".claude", ".codex", ".gemini", ".qwen", ".kiro"];
 const STARTS: [&str; 2] = [".zcompdump", ".claude.json"];
@@ -28,6 +29,7 @@ pub(crate) const START_UP: &[&str] = &[
     "bin", ".local/bin", ".gitconfig", ".config/git", ".vimrc", ".vim", ".config/nvim", ".emacs", ".emacs.d", ".config/emacs",
     ".config/Code", ".tmux.conf", ".config/tmux", ".gdbinit", ".config/gdb", ".ipython", ".pythonrc", ".irbrc", ".Rprofile",
     ".cargo", ".npmrc", ".yarnrc", ".yarnrc.yml", ".node_modules", ".config/pip", ".pip", ".config/mise", ".m2", ".gradle",
+    "Library/LaunchAgents",
 ];
 
 /// Whether a change at `path`, which starts at the home, is worth a review. A toolchain's settings are, and the rest of it is not.

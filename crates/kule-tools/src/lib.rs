@@ -9,6 +9,7 @@ mod kit;
 mod profiles;
 mod programs;
 mod settings;
+mod tied;
 mod validator;
 mod variables;
 
@@ -18,4 +19,5 @@ pub use kit::{Grant, Kind, Kit, Refused};
 pub use profiles::masked;
 pub use programs::installation_of;
 pub use settings::Setting;
+pub use tied::tied_to;
 pub use validator::{Refusal, Validator};

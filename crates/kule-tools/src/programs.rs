@@ -124,7 +124,7 @@ impl Kit {
 fn holds_libraries(folder: &Path) -> bool {
     let is_library = |name: &str| {
         name.contains(".so")
-            || [".a", ".jar"].iter().any(|end| name.ends_with(end))
+            || [".a", ".jar", ".dylib"].iter().any(|end| name.ends_with(end))
             || ["python3", "node_modules", "pkgconfig", "perl5", "x86_64-", "aarch64-"]
                 .iter()
                 .any(|start| name.starts_with(start))

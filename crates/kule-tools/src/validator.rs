@@ -47,13 +47,15 @@ pub(crate) const CREDENTIALS: &[&str] = &[
     ".kule",
     ".mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium", ".config/BraveSoftware", ".config/microsoft-edge",
     ".bash_history", ".zsh_history", ".local/share/fish/fish_history", ".Xauthority",
+    "Library/Cookies", "Library/Mail", "Library/Messages", "Library/Safari", "Library/Containers", "Library/Group Containers",
+    "Library/Application Support/Google", "Library/Application Support/Firefox", "Library/Application Support/BraveSoftware",
     "/run/secrets", "/etc/shadow", "/etc/ssl/private",
 ];
 /// These are as private, but each agent's profile may open its own.
 #[rustfmt::skip]
 const AGENTS: &[&str] = &[
     ".claude", ".claude.json", ".codex", ".gemini", ".qwen", ".kiro", ".local/share/kiro-cli", ".config/github-copilot",
-    ".local/share/opencode",
+    ".local/share/opencode", "Library/Keychains",
 ];
 /// Agents install their own programs beside their logins.
 const PROGRAMS_AMONG_THEM: [&str; 2] = [".claude/local", ".codex/packages"];
@@ -61,9 +63,11 @@ const PROGRAMS_AMONG_THEM: [&str; 2] = [".claude/local", ".codex/packages"];
 const LINKED_WITHIN: [&str; 6] = [".ssh", ".gnupg", ".aws", ".kube", ".docker", ".config/gh"];
 /// Many programs keep their data side by side in each of these.
 #[rustfmt::skip]
-const BROAD: [&str; 17] = [
+const BROAD: &[&str] = &[
     ".local", ".var", ".var/app", "snap", "Desktop", "Documents", "Downloads", "Library",
     "/tmp", "/var", "/var/tmp", "/var/lib", "/run", "/run/user", "/etc", "/home", "/root",
+    "Library/Application Support", "Library/Caches", "Library/Preferences", "/Library", "/System", "/System/Volumes",
+    "/System/Volumes/Data", "/Volumes", "/private", "/private/tmp", "/private/var", "/private/etc",
 ];
 
 impl Validator {

@@ -78,8 +78,8 @@ impl Blobs {
     /// Waits until these blobs are on disk.
     pub fn persist(&self, hashes: impl IntoIterator<Item = Hash>) -> io::Result<()> {
         let hashes: HashSet<Hash> = hashes.into_iter().collect();
-        if hashes.len() > crate::apply::MANY_SYNCS {
-            return Ok(rustix::fs::syncfs(File::open(&self.root)?)?);
+        if hashes.len() > crate::os::MANY_SYNCS {
+            return crate::sync_disk(File::open(&self.root)?);
         }
         let mut paths: BTreeSet<PathBuf> = hashes.into_iter().map(|hash| self.path(hash)).collect();
         let shards: Vec<PathBuf> =

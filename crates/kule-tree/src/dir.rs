@@ -12,7 +12,8 @@ use rustix::io::Errno;
 
 use crate::context::{At, present};
 use crate::loans::Loans;
-use crate::{Kind, Stat, Time, TreePath};
+use crate::stat::as_mode;
+use crate::{Kind, Stat, Time, TreePath, os};
 
 const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 
@@ -107,14 +108,14 @@ impl Dir {
         let mut value = [0; 1];
         match rustix::fs::fgetxattr(self, "user.overlay.opaque", &mut value) {
             Ok(_) => Ok(value == *b"y"),
-            Err(Errno::NODATA | Errno::NOTSUP) => Ok(false),
+            Err(os::NO_ATTRIBUTE | Errno::NOTSUP) => Ok(false),
             Err(errno) => Err(errno.into()),
         }
     }
 
     pub fn create_file(&self, name: &[u8], mode: u32) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-        Ok(rustix::fs::openat(self, name, flags, Mode::from_raw_mode(mode))?.into())
+        Ok(rustix::fs::openat(self, name, flags, as_mode(mode))?.into())
     }
 
     /// Makes a folder that only its owner may use, and enters it.
@@ -148,7 +149,7 @@ impl Dir {
         if let Some(loans) = &self.loans {
             loans.forget(&self.own_stat()?);
         }
-        Ok(rustix::fs::fchmod(self, Mode::from_raw_mode(mode))?)
+        Ok(rustix::fs::fchmod(self, as_mode(mode))?)
     }
 
     pub fn set_mtime(&self, mtime: Time) -> io::Result<()> {
@@ -156,7 +157,7 @@ impl Dir {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        Ok(rustix::fs::fsync(self)?)
+        File::from(self.fd.try_clone()?).sync_all()
     }
 }
 

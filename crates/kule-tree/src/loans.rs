@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 
 use parking_lot::{Mutex, MutexGuard};
-use rustix::fs::{Mode, OFlags};
 
+use crate::os::Pinned;
+use crate::stat::as_mode;
 use crate::{Kind, Stat};
 
 /// Entries whose owner's permissions are raised until this is dropped.
@@ -15,27 +16,21 @@ pub(crate) struct Loans(Mutex<HashMap<(u64, u64), Loan>>);
 
 #[derive(Debug)]
 struct Loan {
-    entry: OwnedFd,
+    entry: Pinned,
     true_mode: u32,
 }
 
 impl Loans {
     /// Makes a file readable, or a folder readable and searchable.
     pub(crate) fn take(&self, parent: BorrowedFd<'_>, name: &[u8]) -> io::Result<()> {
-        let entry = rustix::fs::openat(
-            parent,
-            name,
-            OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-            Mode::empty(),
-        )?;
         let mut loans = self.loans();
-        let stat = Stat::from(rustix::fs::fstat(&entry)?);
+        let (entry, stat) = Pinned::at(parent, name)?;
         let needed = match stat.kind {
             Kind::Folder => 0o500,
             Kind::File => 0o400,
             _ => return Ok(()),
         };
-        if stat.mode & needed != needed && chmod(&entry, stat.mode | needed).is_ok() {
+        if stat.mode & needed != needed && entry.set_mode(as_mode(stat.mode | needed)).is_ok() {
             loans.entry((stat.dev, stat.ino)).or_insert(Loan { entry, true_mode: stat.mode });
         }
         Ok(())
@@ -62,12 +57,7 @@ impl Loans {
 impl Drop for Loans {
     fn drop(&mut self) {
         for loan in self.loans().values() {
-            let _ = chmod(&loan.entry, loan.true_mode);
+            let _ = loan.entry.set_mode(as_mode(loan.true_mode));
         }
     }
-}
-
-// By descriptor, since a name could be swapped for a symlink.
-fn chmod(entry: &OwnedFd, mode: u32) -> rustix::io::Result<()> {
-    rustix::fs::chmod(format!("/proc/self/fd/{}", entry.as_raw_fd()), Mode::from_raw_mode(mode))
 }

@@ -4,8 +4,6 @@ use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
-use rustix::fs::MemfdFlags;
-
 use crate::{MAX_TEXT, TreePath};
 
 /// Hides secrets. Whatever reads the user's folder on a task's behalf reads through one.
@@ -23,7 +21,7 @@ pub(crate) fn masked(mask: &dyn Mask, path: &TreePath, mut file: File) -> io::Re
     (&file).take(MAX_TEXT + 1).read_to_end(&mut content)?;
     let masked = mask.mask(path, &content);
     if masked.is_some() || content.len() as u64 <= MAX_TEXT {
-        file = rustix::fs::memfd_create("masked", MemfdFlags::CLOEXEC)?.into();
+        file = crate::os::unnamed_file()?;
         file.write_all(&masked.unwrap_or(content))?;
     }
     file.rewind().map(|()| file)

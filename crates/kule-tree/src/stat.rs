@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rustix::fs::FileType;
+use rustix::fs::{FileType, Mode, RawMode};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -58,6 +58,11 @@ impl Stat {
         let tick = if self.ctime.nanos == 0 { 2_000_000_000 } else { TICK.as_nanos() as i128 };
         self.ctime.as_nanos() + tick >= now.as_nanos()
     }
+}
+
+#[allow(clippy::unnecessary_cast, reason = "its type differs between platforms")]
+pub(crate) fn as_mode(mode: u32) -> Mode {
+    Mode::from_raw_mode(mode as RawMode)
 }
 
 impl From<rustix::fs::Stat> for Stat {

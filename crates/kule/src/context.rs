@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::Args;
 use kule_engine::{Engine, ErrorKind, Place, Result, Task, TreePath};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::console::{self, Console};
 
@@ -26,13 +25,12 @@ pub struct TaskArg {
 impl Context {
     pub fn open(home: Option<PathBuf>, json: bool) -> Result<Self> {
         // A walk holds a descriptor for each layer, level and thread.
-        let limit = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let open_files = kule_engine::host::allow_open_files(None).ok().flatten();
         let home = home.or_else(|| {
             std::env::var_os("KULE_HOME").filter(|home| !home.is_empty()).map(Into::into)
         });
         let engine = Engine::open(home, Box::new(Console))?;
-        Ok(Self { place: engine.place()?, engine, json, open_files: limit.current })
+        Ok(Self { place: engine.place()?, engine, json, open_files })
     }
 
     pub fn task(&self, typed: &TaskArg) -> Result<Task> {

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self};
 
 use kule_agent::{Fetcher, Package};
 use kule_sandbox::{AbsPath, Mount, Source};
@@ -21,27 +20,31 @@ pub(super) struct Stored {
     pub program: String,
 }
 
+const AT: &str = "/run/kule/packages";
+/// A package is installed in its place, since a virtualenv works only at the path where it was made.
+const FILES: &str = "files";
+const WHOLE: &str = "whole";
+
 const NODE: &str = r#"echo '{"private": true}' > package.json && exec "#;
 const PYTHON: &str = r#"if command -v uv > /dev/null; then uv venv --quiet . && exec uv pip install --python bin/python "$@"; fi
 python3 -m venv . && exec bin/pip install --disable-pip-version-check "$@""#;
 
 impl Engine {
     pub(super) fn is_stored(&self, package: &Package) -> Result<bool> {
-        Ok(self.home.root.join("packages").join(key(package)?).exists())
+        Ok(self.home.root.join("packages").join(key(package)?).join(WHOLE).exists())
     }
 
     /// Installs it, unless that has been done.
     pub(super) fn stored(&self, package: &Package) -> Result<Stored> {
         let key = key(package)?;
-        // A virtualenv works only at the path where it was made.
-        let (folder, at) = (
-            self.home.root.join("packages").join(&key),
-            AbsPath::literal("/run/kule/packages").join(&key),
-        );
-        if !folder.exists() {
+        let (top, at) =
+            (self.home.root.join("packages").join(&key), AbsPath::literal(AT).join(&key));
+        let folder = top.join(FILES);
+        if !top.join(WHOLE).exists() {
             let _installing = Lock::exclusive(&self.home.root.join("locks").join(&key))?;
-            if !folder.exists() {
-                self.install(package, &folder, &at)?;
+            if !top.join(WHOLE).exists() {
+                self.home.discard(&top)?;
+                self.install(package, &top, &at).inspect_err(|_| drop(self.home.discard(&top)))?;
             }
         }
         let (programs, program) = match package.fetcher {
@@ -53,14 +56,11 @@ impl Engine {
                 package.program.clone().map_or_else(|| main_program(&folder, package), Ok)?,
             ),
         };
-        Ok(Stored {
-            programs: at.join(programs),
-            program,
-            mount: Mount { at, source: Source::ReadOnly(folder) },
-        })
+        let mount = Mount { at, source: Source::ReadOnly(folder) };
+        Ok(Stored { programs: mount.seen_at().join(programs), program, mount })
     }
 
-    fn install(&self, package: &Package, folder: &AbsPath, at: &AbsPath) -> Result<()> {
+    fn install(&self, package: &Package, top: &AbsPath, at: &AbsPath) -> Result<()> {
         let names = package.pinned.join(" ");
         self.front.notice(&format!("installing {names}, once"));
         let script = match package.fetcher {
@@ -72,8 +72,7 @@ impl Engine {
             Fetcher::Python => PYTHON.into(),
         };
         let scratch = self.scratch()?;
-        let draft = self.home.task(&scratch.task.id).join("package");
-        fs::create_dir(&draft)?;
+        fs::create_dir_all(top.join(FILES))?;
         let script = format!("cd \"$0\" || exit\n{script}");
         let run = Unattended {
             argv: ["/bin/sh".into(), "-c".into(), script.into(), at.as_os_str().into()]
@@ -81,7 +80,7 @@ impl Engine {
                 .chain(package.pinned.iter().map(OsString::from))
                 .collect(),
             openings: Openings { without_secrets: true, ..Openings::default() },
-            mounts: vec![Mount { at: at.clone(), source: Source::Writable(draft.clone()) }],
+            mounts: vec![Mount { at: at.clone(), source: Source::Writable(top.join(FILES)) }],
             keeps_apart: false,
             is_cancelled: &|| false,
         };
@@ -104,10 +103,9 @@ impl Engine {
                 Error::new(format!("cannot install {names}"), hint).with_details(output.lines(8))
             );
         }
-        // Nothing checks it again, so it must be whole before it has its name.
-        rustix::fs::syncfs(File::open(&draft)?).map_err(io::Error::from)?;
-        fs::create_dir_all(self.home.root.join("packages"))?;
-        Ok(fs::rename(draft, folder)?)
+        // Nothing checks it again, so it must be whole before it is marked so.
+        kule_tree::sync_disk(File::open(top)?)?;
+        Ok(fs::write(top.join(WHOLE), "")?)
     }
 
     /// Frees the packages that no profile or server names.

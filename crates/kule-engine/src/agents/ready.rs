@@ -246,7 +246,7 @@ impl Engine {
         let mount = extension.map(Extension::mount);
         let placed =
             |word: &String| match (&mount, word.strip_prefix("./"), word.strip_prefix("~/")) {
-                (Some(mount), Some(rest), _) => mount.at.join(rest).to_string_lossy().into(),
+                (Some(mount), Some(rest), _) => mount.seen_at().join(rest).to_string_lossy().into(),
                 (_, _, Some(rest)) => self.user.home_inside().join(rest).to_string_lossy().into(),
                 _ => word.clone(),
             };

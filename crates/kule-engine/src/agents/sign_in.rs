@@ -20,8 +20,9 @@ pub struct Browser {
     seen: usize,
 }
 
-const OPENER: &str = "/run/kule/bin/xdg-open";
-const SCRIPT: &str = "#!/bin/sh\nprintf '%s\\n' \"$1\" >> /run/pages\n";
+const OPENERS: &str = "/run/kule/bin";
+const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+const SCRIPT: &str = "#!/bin/sh\nprintf '%s\\n' \"$1\" >> \"${KULE_PAGES:-/run/pages}\"\n";
 const MAX_PAGES: usize = 3;
 
 impl Agent {
@@ -47,15 +48,19 @@ impl Agent {
     }
 
     fn with_browser(mut self) -> Self {
-        self.mounts
-            .push(Mount { at: AbsPath::literal(OPENER), source: Source::File(SCRIPT.into()) });
-        let path = format!(
-            "{}:{}",
-            OPENER.trim_end_matches("/xdg-open"),
-            std::env::var("PATH").unwrap_or_default()
-        );
+        let opener = format!("{OPENERS}/{OPENER}");
+        self.mounts.push(Mount {
+            at: AbsPath::literal(OPENERS).join(OPENER),
+            source: Source::File(SCRIPT.into()),
+        });
+        let path = format!("{OPENERS}:{}", std::env::var("PATH").unwrap_or_default());
         // Some look for a display before they try a browser. None is in reach.
-        let env = [("BROWSER", OPENER), ("PATH", &path), ("DISPLAY", ":none")];
+        let env = [
+            ("BROWSER", &*opener),
+            ("PATH", &path),
+            ("DISPLAY", ":none"),
+            ("KULE_PAGES", "/run/pages"),
+        ];
         self.profile.env.extend(env.map(|(name, value)| (name.into(), value.into())));
         self
     }

@@ -3,7 +3,9 @@
 use std::fs;
 
 use kule_keeper::{Keeper, KeeperError};
-use kule_sandbox::{AbsPath, Mount, Part, Plan, Report, Role, Site, Source, Stream};
+use kule_sandbox::{
+    AbsPath, HAS_NAMESPACES, Mount, Part, Plan, Report, Role, Site, Source, Stream,
+};
 use kule_tree::{Dir, random_hex, remove_tree};
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +27,10 @@ impl Backend {
     /// The backend that the user insists on.
     pub fn forced() -> Result<Option<Self>> {
         match std::env::var_os("KULE_COPY").unwrap_or_default().as_encoded_bytes() {
+            b"" | b"clone" if !HAS_NAMESPACES => Ok(Some(Self::Clone)),
+            _ if !HAS_NAMESPACES => {
+                Err(Error::new("on macOS, every copy is a clone", "unset KULE_COPY"))
+            }
             b"" => Ok(None),
             b"overlay" => Ok(Some(Self::Overlay)),
             b"clone" => Ok(Some(Self::Clone)),
@@ -80,6 +86,7 @@ fn try_overlay(folder: &AbsPath) -> std::result::Result<bool, KeeperError> {
         cwd: AbsPath::literal("/"),
         stdio: [Stream::Passed; 3],
         own_network: false,
+        ports: Default::default(),
         umask: 0,
         open_files: None,
         nested: false,

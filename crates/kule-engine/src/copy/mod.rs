@@ -295,6 +295,11 @@ pub(crate) fn restamper() -> Restamper {
     Restamper { uid, gid }
 }
 
+/// The copy of a task's workspace, if that is a clone.
+pub(crate) fn clone_of(task: &AbsPath) -> AbsPath {
+    Places::of(task, 0).files()
+}
+
 fn removed(task: &Task) -> Error {
     Error::new(format!("task {} has been removed", task.id), "`kule list` shows the tasks")
 }

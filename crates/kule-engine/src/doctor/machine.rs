@@ -3,15 +3,17 @@
 use std::path::Path;
 use std::{env, fs};
 
+use kule_sandbox::HAS_NAMESPACES;
+
 use super::{Finding, Health};
 use crate::copy::Backend;
-use crate::run::cgroup_for;
-use crate::{Engine, Error, Known, Limits, Readiness, Result, count, path_text};
+use crate::{Engine, Error, Known, Readiness, Result, count, path_text};
 
 impl Engine {
     pub(super) fn check_machine(&self, backend: Option<Backend>, workspace: &Path) -> Vec<Finding> {
         let copy = backend.map(|backend| match backend {
             Backend::Overlay => Finding::new(Health::Ok, "copies are overlays"),
+            Backend::Clone if !HAS_NAMESPACES => Finding::new(Health::Ok, "copies are clones"),
             Backend::Clone => Finding::new(Health::Note, "copies are clones, so toolchains are read-only and package caches start cold")
                 .with_fix(["for overlays, unset KULE_COPY, and keep Kule's home on a local ext4, XFS or Btrfs disk; KULE_HOME moves it"]),
         });
@@ -61,11 +63,20 @@ impl Engine {
     }
 }
 
+#[cfg(target_os = "macos")]
 fn check_limits() -> Finding {
-    if cgroup_for(Limits { memory: Some(1 << 30), ..Limits::default() }).is_some() {
+    Finding::new(Health::Ok, "Kule checks a run's limits several times a second")
+}
+
+#[cfg(target_os = "linux")]
+fn check_limits() -> Finding {
+    if crate::run::cgroup_for(crate::Limits { memory: Some(1 << 30), ..Default::default() })
+        .is_some()
+    {
         return Finding::new(Health::Ok, "limits on memory and processes are held by cgroup v2");
     }
-    let has_ceiling = kule_sandbox::has_own_pid_max() || !rustix::process::geteuid().is_root();
+    let has_ceiling =
+        kule_sandbox::host::has_own_pid_max() || !rustix::process::geteuid().is_root();
     let what =
         "no cgroup v2 is delegated to you, so Kule checks a run's limits several times a second";
     let also = if has_ceiling { "" } else { ", and nothing else holds back a fork bomb" };

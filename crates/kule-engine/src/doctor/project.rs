@@ -81,7 +81,14 @@ impl Engine {
                 left.path.to_string()
             )])
         });
-        masked.chain(caches).collect()
+        let tied = created.tied.iter().map(|path| {
+            Finding::new(
+                Health::Note,
+                format!("{} refers to your folder, and the copy has another path", path_text(path)),
+            )
+            .with_fix(["make it anew in the task"])
+        });
+        masked.chain(caches).chain(tied).collect()
     }
 
     fn check_siblings(&self, workspace: &Path, paths: BTreeSet<PathBuf>) -> Result<Vec<Finding>> {

@@ -8,7 +8,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use kule_sandbox::AbsPath;
+use kule_sandbox::{AbsPath, HAS_NAMESPACES};
 use kule_tree::{
     Admit, At, Candidates, Change, Dir, Hashes, Node, Scan, Scope, TreePath, View, scan,
 };
@@ -166,7 +166,7 @@ impl<'a> Held<'a> {
             .filter_map(|(real, _)| real.strip_prefix(home).ok())
             .chain(kept)
             .collect();
-        let found = scan(
+        let mut found = scan(
             base,
             &copy,
             Candidates::Everything,
@@ -174,6 +174,17 @@ impl<'a> Held<'a> {
             &self.engine.home.blobs,
             hashes,
         )?;
+        // Without mounts, these stand in for them. In the real home they would be loops, or lead into a task.
+        let is_stand_in = |change: &Change| match &change.after {
+            Some(Node::Symlink { target }) => {
+                let target = Path::new(OsStr::from_bytes(target));
+                let real = AbsPath::real(home.join(change.path.as_path()));
+                target.starts_with(&self.engine.home.root)
+                    || real.is_ok_and(|real| *real == *target)
+            }
+            _ => false,
+        };
+        found.changes.retain(|change| HAS_NAMESPACES || !is_stand_in(change));
         Ok(Scan { changes: without_bare_folders(found.changes), ignored: Vec::new() })
     }
 }

@@ -86,7 +86,9 @@ fn seeds(kit: &Kit) -> Vec<(TreePath, Seed<'_>)> {
     let settings = kit.own_settings().map(|setting| (&setting.path, Seed::Setting(setting)));
     let links = kit.links.iter().map(|(name, target)| (name, Seed::Link(target)));
     let is_on_home = |path: &&std::path::PathBuf| {
-        path.is_file() && !path.parent().is_some_and(|above| kit.shows(above))
+        kule_sandbox::HAS_NAMESPACES
+            && path.is_file()
+            && !path.parent().is_some_and(|above| kit.shows(above))
     };
     let files = kit.grants.keys().filter(is_on_home).map(|path| (path, Seed::MountPoint));
     settings

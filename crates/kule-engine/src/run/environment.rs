@@ -50,6 +50,18 @@ pub(super) fn environment(
     set(&mut env, [("PATH", USUAL_PATH), ("UV_LINK_MODE", "copy"), ("debian_chroot", &prompt)]);
     let passes = |name: &str| PASSED.contains(&name) || name.starts_with("LC_");
     env.extend(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passes)));
+    if !kule_sandbox::HAS_NAMESPACES {
+        // These would use the real `/tmp`, or the user's folders in `/var`, whatever TMPDIR says.
+        set(
+            &mut env,
+            [
+                ("TMPPREFIX", "/tmp/zsh"),
+                ("CLAUDE_CODE_TMPDIR", "/tmp"),
+                ("xcrun_db", "/tmp/xcrun_db"),
+                ("CLANG_MODULE_CACHE_PATH", "/tmp/clang"),
+            ],
+        );
+    }
     env.extend(kit.env.iter().cloned());
     set(&mut env, [("HOME", kit.validator.home.as_os_str()), ("SHELL", shell(kit).as_os_str())]);
     set(

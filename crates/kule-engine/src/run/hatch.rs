@@ -2,11 +2,11 @@
 
 use std::os::unix::net::UnixListener;
 
+use kule_sandbox::host::{self, at_socket};
 use kule_sandbox::{AbsPath, Mount, Source};
 
 use super::own_folder;
-use crate::task::at_socket;
-use crate::{Agent, Engine, Result, Server, Task};
+use crate::{Agent, Engine, Result, Server, Task, path_text};
 
 /// Where a run finds Kule's own program, if it is given that.
 pub(crate) const PROGRAM: &str = "/run/kule/kule";
@@ -19,7 +19,7 @@ pub struct Hatch(AbsPath);
 pub(crate) fn own_program() -> Result<Mount> {
     let replaced =
         |_| crate::Error::new("Kule's own program was replaced while it ran", "start Kule again");
-    Ok(Mount::new(PROGRAM, Source::ReadOnly(AbsPath::real("/proc/self/exe").map_err(replaced)?)))
+    Ok(Mount::new(PROGRAM, Source::ReadOnly(AbsPath::real(host::own_program()).map_err(replaced)?)))
 }
 
 impl Engine {
@@ -33,8 +33,13 @@ impl Engine {
         let folder = self.home.task(&task.id).join("hatches").join(kule_tree::random_hex(4)?);
         let (source, hatch) = (own_folder(folder.clone())?, Hatch(folder));
         let listener = at_socket(&hatch.0, SOCKET, UnixListener::bind)?;
-        agent.mounts.extend([own_program()?, Mount::new(FOLDER, source)]);
-        let command = vec![PROGRAM.into(), word.into(), format!("{FOLDER}/{SOCKET}")];
+        let (program, folder) = (own_program()?, Mount::new(FOLDER, source));
+        let command = vec![
+            path_text(program.seen_at()),
+            word.into(),
+            path_text(folder.seen_at().join(SOCKET)),
+        ];
+        agent.mounts.extend([program, folder]);
         agent.servers.insert(0, Server { name: "kule".into(), command, env: Default::default() });
         if let Some(option) = agent.terminal.and_then(|terminal| terminal.servers_option.as_ref()) {
             let json = serde_json::json!({"mcpServers": Server::table(&agent.servers)});

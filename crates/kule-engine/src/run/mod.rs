@@ -36,7 +36,7 @@ pub(crate) use self::plan::own_folder;
 pub use self::running::{News, Ran, Running};
 use crate::settings::Project;
 use crate::store::Durability;
-use crate::{Agent, Engine, Errand, Happening, Result, Task, escape, quoted};
+use crate::{Agent, Engine, Errand, Happening, Limits, Result, Task, escape, quoted};
 
 pub struct Launch {
     /// With none, the user's shell runs.
@@ -61,10 +61,21 @@ impl Engine {
     pub(crate) fn start_with(
         &self,
         task: &Task,
-        mut launch: Launch,
+        launch: Launch,
         mounts: Vec<Mount>,
     ) -> Result<Running> {
         let limits = launch.openings.limits.or(self.config()?.limits);
+        self.prove_boundaries()?;
+        self.start_unproved(task, launch, mounts, limits)
+    }
+
+    pub(crate) fn start_unproved(
+        &self,
+        task: &Task,
+        mut launch: Launch,
+        mounts: Vec<Mount>,
+        limits: Limits,
+    ) -> Result<Running> {
         // This may ask package managers, so it comes before the lock.
         let (network, directions) = self.network(task, &launch)?;
         let mut held = self.hold(task)?;

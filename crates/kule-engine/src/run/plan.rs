@@ -5,22 +5,34 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use kule_git::UserConfig;
-use kule_sandbox::{AbsPath, Mount, Plan, Role, Source, system_mounts};
+use kule_sandbox::{AbsPath, HAS_NAMESPACES, Mount, Plan, Role, Source, system_mounts};
 use kule_tools::{Cover, Kind, Kit};
 
 use super::Launch;
 use super::environment::{GIT_CONFIG, environment, shell, user_name};
 use super::network::Directions;
-use crate::copy::{Area, Held};
+use crate::copy::{Area, Held, clone_of};
 use crate::home_layer::COMMANDS;
 use crate::settings::Project;
 use crate::tools::refusal;
-use crate::{Error, Result, shown};
+use crate::{Engine, Error, Result, Task, shown};
 
 const GIT_EXCLUDES: &str = "/run/kule/gitignore";
 
 /// The folders that a task has to itself, and where they appear.
 const PRIVATE: [(&str, &str); 3] = [("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("run", "/run")];
+
+impl Engine {
+    /// Where a task's commands find a path of its workspace.
+    pub fn inside(&self, task: &Task, path: &Path) -> PathBuf {
+        match path.strip_prefix(&task.workspace) {
+            Ok(rest) if !HAS_NAMESPACES => {
+                clone_of(&self.home.task(&task.id)).join(rest).to_path_buf()
+            }
+            _ => path.into(),
+        }
+    }
+}
 
 impl Held<'_> {
     /// What a launch gets of the user's machine.
@@ -30,7 +42,7 @@ impl Held<'_> {
         let mut kit =
             self.engine.kit(&[copied, vec![self.engine.project_around(self.task)]].concat())?;
         if let Some(agent) = launch.agent.as_ref().filter(|agent| agent.is_trusted) {
-            agent.add_own_files(&mut kit, &self.task.workspace);
+            agent.add_own_files(&mut kit, &self.engine.inside(self.task, &self.task.workspace));
         }
         for path in &launch.openings.read {
             kit.add(path, "--read").map_err(|why| refusal(path, &why))?;
@@ -69,11 +81,16 @@ impl Held<'_> {
         let (mut mounts, config) = (self.mounts(kit, own_home)?, self.user_config());
         self.in_area(Area::Home(own_home.into())).seed(kit)?;
         let files = directions.files.into_iter().map(|(at, text)| (at, text.into_bytes()));
-        let git = [(GIT_CONFIG, [git_config(&config), directions.git_config.into()].concat())];
-        let excludes = Some((GIT_EXCLUDES, config.excludes)).filter(|(_, text)| !text.is_empty());
-        mounts.extend(
-            files.chain(git).chain(excludes).map(|(at, text)| Mount::new(at, Source::File(text))),
-        );
+        let excludes = self.git_excludes(&config.excludes)?;
+        let git = [git_config(&config, excludes.as_ref()), directions.git_config.into()].concat();
+        let files = files.chain([(GIT_CONFIG, git)]);
+        mounts.extend(files.map(|(at, text)| Mount::new(at, Source::File(text))).chain(excludes));
+        let revealed = launch.agent.iter().filter(|agent| agent.is_trusted && !HAS_NAMESPACES);
+        let revealed = revealed.flat_map(|agent| &agent.profile.reveal_on_macos);
+        mounts.extend(revealed.filter_map(|place| {
+            let at = AbsPath::new(kit.place(place))?;
+            Some(Mount { source: Source::ReadOnly(AbsPath::real(&at).ok()?), at })
+        }));
 
         Ok(Plan {
             mounts,
@@ -82,6 +99,7 @@ impl Held<'_> {
             cwd: absolute(&launch.cwd)?,
             stdio: launch.stdio,
             own_network: launch.openings.no_network,
+            ports: Default::default(),
             umask: self.engine.user.umask,
             open_files: launch.open_files,
             nested: launch.openings.nested,
@@ -89,6 +107,18 @@ impl Held<'_> {
             limits: Default::default(),
             role: Role::Command,
         })
+    }
+
+    /// A real file, since git's settings name it by the path at which the run finds it.
+    fn git_excludes(&self, text: &[u8]) -> Result<Option<Mount>> {
+        if text.is_empty() {
+            return Ok(None);
+        }
+        let file = self.folder().join("gitignore");
+        if !std::fs::read(&file).is_ok_and(|old| old == text) {
+            crate::history::replace_file(&file, text)?;
+        }
+        Ok(Some(Mount::new(GIT_EXCLUDES, Source::ReadOnly(file))))
     }
 
     fn mounts(&self, kit: &Kit, own_home: &str) -> Result<Vec<Mount>> {
@@ -172,20 +202,25 @@ fn absolute(path: &Path) -> Result<AbsPath> {
 }
 
 /// The system's git settings, with the user's name and ignore rules. A repack that nobody asked for would copy the whole history into the task.
-fn git_config(config: &UserConfig) -> Vec<u8> {
+fn git_config(config: &UserConfig, excludes: Option<&Mount>) -> Vec<u8> {
     let mut text =
-        b"[include]\npath = /etc/gitconfig\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[user]\n"
-            .to_vec();
-    for (key, value) in [("name", &config.name), ("email", &config.email)] {
+        b"[include]\npath = /etc/gitconfig\n[gc]\nauto = 0\n[maintenance]\nauto = false\n".to_vec();
+    let settings = [
+        ("user", "name", config.name.as_ref().map(|name| &name[..])),
+        ("user", "email", config.email.as_ref().map(|email| &email[..])),
+        (
+            "core",
+            "excludesFile",
+            excludes.map(|file| file.seen_at().as_os_str().as_encoded_bytes()),
+        ),
+    ];
+    for (section, key, value) in settings {
         let Some(value) = value else { continue };
-        text.extend(format!("{key} = \"").bytes());
+        text.extend(format!("[{section}]\n{key} = \"").bytes());
         for &byte in value.iter().filter(|byte| !byte.is_ascii_control()) {
             text.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
         }
         text.extend(b"\"\n");
-    }
-    if !config.excludes.is_empty() {
-        text.extend(format!("[core]\nexcludesFile = {GIT_EXCLUDES}\n").bytes());
     }
     text
 }

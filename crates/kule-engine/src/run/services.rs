@@ -4,16 +4,16 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 
 use kule_keeper::{Service, Starting};
-use kule_sandbox::{Role, Stream};
+use kule_sandbox::{Mount, Role, Source, Stream};
 use kule_tree::{Dir, Lock, TreePath};
 
 use super::output::last_lines;
 use super::{Launch, Openings};
 use crate::settings::{self, Project};
-use crate::{Engine, Limits, Result, Task};
+use crate::{Engine, Limits, Result, Task, shown};
 
-/// Runs `$2` with its output in the log `$1`. With `$3`, leaves it running and succeeds when that does.
-const SCRIPT: &str = r#"mkdir -p /run/services && exec > "/run/services/$1.log" 2>&1 || exit
+/// Runs `$2` with its output in the log `$1` of the folder `$0`. With `$3`, leaves it running and succeeds when that does.
+const SCRIPT: &str = r#"mkdir -p "$0" && exec > "$0/$1.log" 2>&1 || exit
 [ -n "$3" ] || exec /bin/sh -c "$2"
 /bin/sh -c "$2" &
 until /bin/sh -c "$3" > /dev/null 2>&1; do
@@ -21,6 +21,7 @@ until /bin/sh -c "$3" > /dev/null 2>&1; do
     sleep 0.05
 done"#;
 
+const LOGS: &str = "/run/services";
 const TAIL_BYTES: u64 = 2048;
 const TAIL_LINES: usize = 5;
 
@@ -46,7 +47,7 @@ impl Engine {
         let service = |(name, settings::Service { run, ready }): (&String, &settings::Service)| {
             let mut plan = plan.clone();
             plan.argv =
-                ["/bin/sh", "-c", SCRIPT, "sh", name, run, ready.as_deref().unwrap_or_default()]
+                ["/bin/sh", "-c", SCRIPT, LOGS, name, run, ready.as_deref().unwrap_or_default()]
                     .map(Into::into)
                     .into();
             plan.role = if ready.is_some() { Role::ServiceThatTells } else { Role::Service };
@@ -62,11 +63,13 @@ impl Engine {
         )?;
         drop((held, serving));
 
+        let logs = Mount::new(LOGS, Source::ReadOnly(self.home.task(&task.id).join(LOGS)));
         for trouble in starting.wait() {
             let name = &trouble.name;
             self.front.notice(&format!(
-                "service {name} {}; its output is in /run/services/{name}.log in the task",
-                trouble.what
+                "service {name} {}; its output is in {}/{name}.log in the task",
+                trouble.what,
+                shown(logs.seen_at())
             ));
             self.log_tail(task, name)
                 .iter()

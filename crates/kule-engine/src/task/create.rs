@@ -25,6 +25,8 @@ pub struct Created {
     /// What the folder holds and the task does not.
     pub left_out: Vec<LeftOut>,
     pub secret_files: Vec<SecretFile>,
+    /// What names the workspace by its path, where the copy has another.
+    pub tied: Vec<PathBuf>,
 }
 
 impl Created {
@@ -63,7 +65,16 @@ impl Created {
                 ", and the task can read it there",
             ),
         ];
-        let notes = left_out.into_iter().chain(secrets).filter(|(_, names, _)| !names.is_empty());
+        let tied = (
+            "these still refer to your folder, which the task cannot see: ".into(),
+            few(self.tied.iter().map(|path| crate::shown(path))),
+            "\n  on macOS the copy has another path, so make them anew in the task",
+        );
+        let notes = left_out
+            .into_iter()
+            .chain(secrets)
+            .chain([tied])
+            .filter(|(_, names, _)| !names.is_empty());
         notes.map(|(before, names, after)| format!("{before}{names}{after}")).collect()
     }
 }
@@ -140,7 +151,15 @@ impl Engine {
         if is_replaced {
             self.sweep_later(Sweep::Layers);
         }
-        Ok(Created { task, left_out, secret_files: self.secret_files(&masker) })
+        let mut tied = Vec::new();
+        if !kule_sandbox::HAS_NAMESPACES {
+            tied.extend(
+                kule_tools::tied_to(&workspace)
+                    .into_iter()
+                    .chain(layout.linked.map(|_| ".git".into())),
+            );
+        }
+        Ok(Created { task, left_out, secret_files: self.secret_files(&masker), tied })
     }
 
     /// Makes a task that starts as `source` is now, or as it was at a step. Ignored changes stay behind.

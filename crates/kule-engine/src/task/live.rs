@@ -1,13 +1,12 @@
 //! Reaching what is at work in a task, from another process.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
 
 use kule_keeper::{Keeper, LiveKeeper, Port};
+use kule_sandbox::host::at_socket;
 use kule_tree::Lock;
 use serde::{Deserialize, Serialize};
 
@@ -97,14 +96,4 @@ impl Engine {
     pub fn revisions(&self) -> Result<HashMap<String, i64>> {
         Ok(self.store.revisions()?.into_iter().collect())
     }
-}
-
-/// A socket's path may have 108 bytes, and the folder's own can be longer.
-pub(crate) fn at_socket<T>(
-    folder: &Path,
-    name: &str,
-    act: impl FnOnce(String) -> io::Result<T>,
-) -> io::Result<T> {
-    let opened = File::open(folder)?;
-    act(format!("/proc/self/fd/{}/{name}", opened.as_raw_fd()))
 }

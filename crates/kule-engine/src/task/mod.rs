@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::create::Created;
-pub(crate) use self::live::at_socket;
 pub use self::live::{Detached, Farewell};
 pub use self::remove::Removed;
 use crate::{Commit, Engine, Error, Result, count, escape};

@@ -1,23 +1,28 @@
-//! The executor for Linux.
+//! The executor for Linux: namespaces, with Landlock and seccomp behind them.
 
+mod cell;
+mod cgroup;
 mod confine;
 mod filter;
-mod holder;
-mod init;
+mod host;
 mod namespaces;
 mod overlay;
-mod pause;
 mod processes;
-mod readiness;
 mod rebuild;
 mod renames;
-mod supervisor;
+mod room;
 #[allow(unsafe_code)]
 mod sys;
+mod system;
 mod trace;
 mod view;
-mod watch;
 
-pub use holder::{Holder, Socket};
-pub use sys::close_inherited;
-pub use watch::has_own_pid_max;
+pub(crate) use cell::Cell;
+pub use cgroup::Cgroup;
+pub use host::*;
+pub(crate) use processes::Processes;
+pub(crate) use room::{Room, fork_holder, fork_init};
+pub(crate) use sys::child_signals;
+pub(crate) use system::{GUARDED, SHOWN, own_mounts, sockets_to_hide};
+
+pub(crate) const HAS_NAMESPACES: bool = true;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::io::{self, ErrorKind};
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
 
-use rustix::fs::{AtFlags, Mode, OFlags};
+use rustix::fs::{AtFlags, Mode};
 use rustix::mount::MountFlags;
 
+use crate::places::open_folder;
 use crate::{AbsPath, Layers, Site, Source, Tree};
 
 /// The store of each layer that was asked for, and whether it could be mounted.
@@ -75,9 +75,4 @@ pub(super) fn mount(tree: &Tree) -> io::Result<OwnedFd> {
         let _ = rustix::fs::chmodat(&work, path, Mode::RWXU, AtFlags::empty());
     }
     open_folder(&tree.view)
-}
-
-pub(super) fn open_folder(path: &Path) -> io::Result<OwnedFd> {
-    rustix::fs::open(path, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())
-        .map_err(|errno| io::Error::new(errno.kind(), format!("{}: {errno}", path.display())))
 }

@@ -14,8 +14,8 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags, ResolveFlags, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
-use super::overlay::open_folder;
 use crate::Layers;
+use crate::places::open_folder;
 
 pub(super) struct Rebuilder<'a> {
     pub(super) overlay: &'a Layers,

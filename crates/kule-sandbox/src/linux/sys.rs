@@ -1,13 +1,11 @@
-//! The system calls that have no safe wrapper. All of Kule's `unsafe` is in this file.
+//! Linux's system calls that have no safe wrapper.
 
 use std::ffi::{CStr, OsStr};
 use std::io;
 use std::mem::{self, MaybeUninit};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -15,61 +13,29 @@ use libc::{c_int, c_long};
 use rustix::mount::MountAttrFlags;
 use rustix::thread::UnshareFlags;
 
-fn check(result: impl Into<c_long>) -> io::Result<c_long> {
-    match result.into() {
-        -1 => Err(io::Error::last_os_error()),
-        value => Ok(value),
-    }
+use crate::sys::{Forked, SingleThreaded, check};
+
+/// Forks into new `namespaces`.
+pub(super) fn fork(_: SingleThreaded, namespaces: UnshareFlags) -> io::Result<Forked> {
+    let flags = c_long::from(namespaces.bits()) | c_long::from(libc::SIGCHLD);
+    // SAFETY: with no new stack and no CLONE_VM this is a fork, and there is no other thread that could hold a lock.
+    Forked::of(unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) })
 }
 
-/// Proof that this process has one thread. Code that holds one starts no other.
-#[derive(Clone, Copy)]
-pub(super) struct SingleThreaded(());
-
-pub(super) enum Forked {
-    Parent,
-    Child,
+/// Has `command` start in the cgroup whose list of processes this is.
+pub(super) fn start_in_cgroup(command: &mut Command, cgroup: std::fs::File) {
+    // SAFETY: the closure only writes, which is async-signal-safe.
+    unsafe { command.pre_exec(move || Ok(rustix::io::write(&cgroup, b"0").map(drop)?)) };
 }
 
-impl SingleThreaded {
-    pub(super) fn check() -> io::Result<Self> {
-        // A folder has two links of its own, and this one has one more for each thread.
-        match std::fs::metadata("/proc/self/task")?.nlink() {
-            3 => Ok(Self(())),
-            _ => Err(io::Error::other("the keeper has started a thread too early")),
-        }
-    }
-
-    /// Forks into new `namespaces`. The child must end in [`exit_after`].
-    pub(super) fn fork(self, namespaces: UnshareFlags) -> io::Result<Forked> {
-        let flags = c_long::from(namespaces.bits()) | c_long::from(libc::SIGCHLD);
-        // SAFETY: with no new stack and no CLONE_VM this is a fork, and there is no other thread that could hold a lock.
-        let pid = check(unsafe { libc::syscall(libc::SYS_clone, flags, 0, 0, 0, 0) })?;
-        Ok(if pid == 0 { Forked::Child } else { Forked::Parent })
-    }
-}
-
-/// Runs a forked child's whole life, so that it never returns into its parent's code.
-pub(super) fn exit_after(life: impl FnOnce()) -> ! {
-    let failed = catch_unwind(AssertUnwindSafe(life)).is_err();
-    // SAFETY: `_exit` may be called at any time.
-    unsafe { libc::_exit(failed.into()) }
-}
-
-/// Closes every descriptor above the standard three. Call it first thing in a new process.
-pub fn close_inherited() -> io::Result<()> {
+/// Closes every descriptor above the standard three.
+pub(super) fn close_inherited() -> io::Result<()> {
     // SAFETY: nothing in a process that has just started owns such a descriptor.
     check(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) }).map(drop)
 }
 
-/// Has the kernel reap this process's children.
-pub(super) fn ignore_children() {
-    // SAFETY: no handler is installed.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
-}
-
 /// A descriptor that is readable when a child has ended or stopped.
-pub(super) fn child_signals() -> io::Result<OwnedFd> {
+pub(crate) fn child_signals() -> io::Result<OwnedFd> {
     // SAFETY: the set is initialised before use, no handler is installed, and the new descriptor has no other owner.
     unsafe {
         let mut set = MaybeUninit::uninit();
@@ -80,36 +46,6 @@ pub(super) fn child_signals() -> io::Result<OwnedFd> {
         let fd = check(libc::signalfd(-1, set.as_ptr(), libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
         Ok(OwnedFd::from_raw_fd(fd as c_int))
     }
-}
-
-/// Has `command` start as a shell's job would: a group of its own, in the foreground of
-/// `terminal`, with no signal blocked or ignored. `cgroup` is the list of processes that it joins.
-pub(super) fn start_as_job(
-    command: &mut Command,
-    terminal: Option<BorrowedFd<'_>>,
-    cgroup: Option<std::fs::File>,
-) {
-    let terminal = terminal.map(|terminal| terminal.as_raw_fd());
-    // SAFETY: the closure makes only async-signal-safe calls, on a set that it has initialised.
-    unsafe {
-        command.pre_exec(move || {
-            if let Some(cgroup) = &cgroup {
-                rustix::io::write(cgroup, b"0")?;
-            }
-            check(libc::setpgid(0, 0))?;
-            if let Some(terminal) = terminal {
-                libc::signal(libc::SIGTTOU, libc::SIG_IGN);
-                check(libc::tcsetpgrp(terminal, libc::getpid()))?;
-            }
-            for signal in 1..32 {
-                libc::signal(signal, libc::SIG_DFL);
-            }
-            let mut none = MaybeUninit::uninit();
-            libc::sigemptyset(none.as_mut_ptr());
-            check(libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut()))
-                .map(drop)
-        })
-    };
 }
 
 /// Kills every other process of this PID namespace, of which the caller is the first.

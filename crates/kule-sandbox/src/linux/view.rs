@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::rc::Rc;
@@ -15,6 +14,7 @@ use rustix::mount::{
 };
 
 use super::sys;
+use crate::places::{self, kind_at, link, place};
 use crate::{Mount, Site, Source};
 
 const NO_SUID: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
@@ -78,12 +78,7 @@ impl<'a> Builder<'a> {
             },
             Source::File(content) => {
                 let name = number.to_string();
-                create_file(
-                    self.scratch,
-                    name.as_ref(),
-                    if content.starts_with(b"#!") { 0o755 } else { 0o644 },
-                )?
-                .write_all(content)?;
+                places::write(self.scratch, name.as_ref(), content)?;
                 bind(self.scratch, name.as_ref(), READ_ONLY)?
             }
             Source::Devices => memory("755")?,
@@ -107,69 +102,9 @@ impl<'a> Builder<'a> {
             return Ok(known.clone());
         }
         let (above, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let (above, flags) = (
-            self.folder(above)?,
-            OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
-        );
-        let opened = rustix::fs::openat(&above, place(&above, name, true)?, flags, Mode::empty())?;
+        let opened = places::enter(&*self.folder(above)?, name, OFlags::PATH)?;
         Ok(self.folders.entry(path.as_os_str()).or_insert(opened.into()).clone())
     }
-}
-
-/// Makes sure that `name` is something to mount on, and no link.
-fn place<'a>(parent: &OwnedFd, name: &'a OsStr, is_folder: bool) -> io::Result<&'a OsStr> {
-    match kind_at(parent, name)? {
-        Some(kind) if kind != FileType::Symlink && (kind == FileType::Directory) == is_folder => {
-            return Ok(name);
-        }
-        Some(_) => move_aside(parent, name)?,
-        None => {}
-    }
-    let made = if is_folder {
-        rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(0o755)).map_err(Into::into)
-    } else {
-        // It stays behind, and a later run must not take it for an empty file.
-        create_file(parent, name, 0).map(drop)
-    };
-    unless_raced(made).map(|()| name)
-}
-
-fn link(parent: &OwnedFd, name: &OsStr, target: &OsStr) -> io::Result<()> {
-    match rustix::fs::readlinkat(parent, name, Vec::new()) {
-        Ok(found) if found.as_bytes() == target.as_encoded_bytes() => return Ok(()),
-        Ok(_) => rustix::fs::unlinkat(parent, name, AtFlags::empty())?,
-        Err(Errno::NOENT) => {}
-        Err(_) => move_aside(parent, name)?,
-    }
-    unless_raced(rustix::fs::symlinkat(target, parent, name).map_err(Into::into))
-}
-
-/// In its home and its temporary folder, the task can put anything in a mount's way.
-fn move_aside(parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
-    let mut aside = name.to_owned();
-    let found = rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)?;
-    aside.push(format!(".moved-{}", found.st_ino));
-    Ok(rustix::fs::renameat(parent, name, parent, &aside)?)
-}
-
-/// Another run of the task may be starting too.
-fn unless_raced(made: io::Result<()>) -> io::Result<()> {
-    made.or_else(
-        |error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) },
-    )
-}
-
-fn kind_at(parent: &OwnedFd, name: &OsStr) -> io::Result<Option<FileType>> {
-    match rustix::fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW) {
-        Ok(stat) => Ok(Some(FileType::from_raw_mode(stat.st_mode))),
-        Err(Errno::NOENT) => Ok(None),
-        Err(errno) => Err(errno.into()),
-    }
-}
-
-fn create_file(parent: &OwnedFd, name: &OsStr, mode: u32) -> io::Result<File> {
-    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-    Ok(rustix::fs::openat(parent, name, flags, Mode::from_raw_mode(mode))?.into())
 }
 
 fn add_devices(dev: &OwnedFd) -> io::Result<()> {

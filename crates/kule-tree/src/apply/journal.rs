@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Op;
 use super::stage::{Stage, inherited_owner, set_owner};
-use super::{Conflict, Conflicts, Edit, MANY_SYNCS, Reason, STAGING, Saved, waiting_on_disk};
+use super::{Conflict, Conflicts, Edit, Reason, STAGING, Saved, waiting_on_disk};
 use crate::context::present;
+use crate::os::MANY_SYNCS;
 use crate::{At, Contents, Dir, Node, TreePath, View, remove_tree};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,7 +66,7 @@ impl Journal {
             })
         })?;
         if durable && is_large {
-            rustix::fs::syncfs(&staging)?;
+            crate::sync_disk(&staging)?;
         }
         staging.create_file(READY, 0o600)?;
         if durable {
@@ -169,7 +170,7 @@ fn perform(root: &Dir, parent: &Dir, path: &TreePath, op: &Op, slot: &Slot<'_>) 
         Op::Put { old: None, .. } => rename_new(slot.staging, &slot.staged, parent, name),
         Op::Put { old: Some(_), .. } => match exchange(slot, parent, name) {
             // Network file systems cannot exchange.
-            Err(Errno::INVAL) => {
+            Err(Errno::INVAL | Errno::NOTSUP) => {
                 rename_new(parent, name, slot.staging, &slot.aside)?;
                 rename_new(slot.staging, &slot.staged, parent, name)
             }
@@ -268,6 +269,10 @@ fn rename_new(from: &Dir, old: &[u8], to: &Dir, new: &[u8]) -> io::Result<()> {
     match rustix::fs::renameat_with(from, old, to, new, RenameFlags::NOREPLACE) {
         // The kernel has checked that the name is free; a network file system just cannot promise it.
         Err(Errno::INVAL) => Ok(rustix::fs::renameat(from, old, to, new)?),
+        // macOS has not.
+        Err(Errno::NOTSUP) if to.stat(new)?.is_none() => {
+            Ok(rustix::fs::renameat(from, old, to, new)?)
+        }
         result => Ok(result?),
     }
 }

@@ -57,9 +57,6 @@ pub fn is_staging(path: &TreePath) -> bool {
     path.as_bytes().starts_with(STAGING.as_bytes())
 }
 
-/// Past this many files, one sync of the whole disk is quicker than one of each, even if it waits for a build.
-pub(crate) const MANY_SYNCS: usize = 4000;
-
 /// Runs parallel work that mostly waits for a disk, which serves best many at a time.
 pub(crate) fn waiting_on_disk<T: Send>(
     jobs: usize,

@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 
-use rustix::fs::{AtFlags, Gid, Mode, Uid, XattrFlags};
+use rustix::fs::{AtFlags, Gid, Uid, XattrFlags};
 
 use super::Saved;
+use crate::stat::as_mode;
 use crate::{At, Contents, Dir, Node, Stat, TreePath};
 
 pub(super) struct Stage<'a> {
@@ -50,7 +51,7 @@ impl Stage<'_> {
     }
 
     fn finish(&self, file: &File, mode: u32, new: &Saved) -> io::Result<()> {
-        rustix::fs::fchmod(file, Mode::from_raw_mode(mode))?;
+        rustix::fs::fchmod(file, as_mode(mode))?;
         if let Some(mtime) = new.mtime {
             rustix::fs::futimens(file, &mtime.as_mtime())?;
         }
@@ -66,11 +67,9 @@ impl Stage<'_> {
         };
         let mut names = [0; 4096];
         let length = rustix::fs::flistxattr(&from, &mut names).unwrap_or(0);
-        let is_carried = |name: &&[u8]| {
-            (name.starts_with(b"user.") && !name.starts_with(b"user.overlay."))
-                || matches!(*name, b"system.posix_acl_access" | b"security.selinux")
-        };
-        for name in names[..length].split(|&byte| byte == 0).filter(is_carried) {
+        for name in
+            names[..length].split(|&byte| byte == 0).filter(|name| crate::os::is_carried(name))
+        {
             let mut value = vec![0; 1 << 16];
             if let Ok(length) = rustix::fs::fgetxattr(&from, name, &mut value[..]) {
                 let _ = rustix::fs::fsetxattr(to, name, &value[..length], XattrFlags::empty());

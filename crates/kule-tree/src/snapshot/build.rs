@@ -3,13 +3,13 @@
 use std::io::{self, ErrorKind, Read, Write};
 
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, FileType, Mode};
+use rustix::fs::AtFlags;
 
 use super::manifest::{self, Entry, State, Why, find};
 use super::survey::Recorded;
 use crate::context::present;
-use crate::transfer::clone_content;
-use crate::{At, Dir, Hash, Kind, Progress, Stat, Time, TreePath, View};
+use crate::stat::as_mode;
+use crate::{At, Dir, Hash, Kind, Progress, Stat, Time, TreePath, View, os};
 
 /// Rewrites a git index for the copies of its files, so that git need not hash them all again.
 pub trait Restamp: Sync {
@@ -108,14 +108,7 @@ impl<'a> Builder<'a> {
             self.leaf(entry, place).at(&path)?;
         }
         if entry.state != State::Present && entry.shadows {
-            rustix::fs::mknodat(
-                &place.to,
-                &entry.name[..],
-                FileType::CharacterDevice,
-                Mode::empty(),
-                0,
-            )
-            .at(&path)?;
+            os::create_whiteout(&place.to, &entry.name).at(&path)?;
         }
         Ok(())
     }
@@ -155,12 +148,12 @@ impl<'a> Builder<'a> {
             // What a mask hides can change while the file does not, so only content tells there too.
             let is_masked = place.from.mask_of(name).is_some();
             (entry.stat, entry.racy) = (stat, is_masked || stat.is_racy(self.started));
-            let to = place.to.create_file(name, stat.mode)?;
-            if is_masked {
-                io::copy(&mut &file, &mut &to)?;
+            let to = if is_masked {
+                let to = place.to.create_file(name, stat.mode)?;
+                io::copy(&mut &file, &mut &to).map(|_| to)?
             } else {
-                clone_content(&file, &stat, &to)?;
-            }
+                os::clone_file(&file, &stat, &place.to, name)?
+            };
             finish(&to, &stat)?
         };
         entry.copy = (copy.ino, copy.ctime);
@@ -228,11 +221,7 @@ pub(super) fn has_reflinks(source: &View, to: &Dir) -> bool {
         let here = names.iter().find_map(|name| view.open(name).ok()?);
         here.or_else(|| names.iter().find_map(|name| first_file(&view.enter(name).ok()?)))
     }
-    let probe = |from| {
-        to.create_file(b"probe", 0o600)
-            .is_ok_and(|probe| rustix::fs::ioctl_ficlone(probe, from).is_ok())
-    };
-    let works = first_file(source).is_some_and(probe);
+    let works = first_file(source).is_some_and(|from| os::reflink(&from, to, b"probe").is_ok());
     let _ = to.remove_file(b"probe");
     works
 }
@@ -244,7 +233,7 @@ fn finish(copy: &std::fs::File, original: &Stat) -> io::Result<Stat> {
     if stat.mode == original.mode {
         return Ok(stat);
     }
-    rustix::fs::fchmod(copy, Mode::from_raw_mode(original.mode))?;
+    rustix::fs::fchmod(copy, as_mode(original.mode))?;
     Ok(rustix::fs::fstat(copy)?.into())
 }
 

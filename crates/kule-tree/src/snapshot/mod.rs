@@ -116,7 +116,9 @@ impl Snapshots {
         self.trim_caches(&mut entries, request);
         let is_over = |most: usize| manifest::count(&entries) > most;
         let for_bytes = || (manifest::space(&full.entries, &[]) / BYTES_FOR_ENTRY) as usize;
-        if is_over(SMALL_DELTA) && is_over((manifest::count(&full.entries) + for_bytes()) / 4) {
+        let is_far =
+            is_over(SMALL_DELTA) && is_over((manifest::count(&full.entries) + for_bytes()) / 4);
+        if is_far || (!crate::os::HAS_WHITEOUTS && is_over(0)) {
             return Ok(None);
         }
 

@@ -14,9 +14,6 @@ use crate::context::present;
 use crate::{At, Dir, Kind, MAX_DEPTH, Stat, Time, TreePath, View};
 
 const MAX_ENTRIES: usize = 5_000_000;
-/// ext4, XFS, Btrfs, F2FS, ZFS and tmpfs. A network's or a virtual machine's share may keep stale times.
-const STAMPING: [u32; 6] =
-    [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010, 0x2fc1_2fc1, 0x0102_1994];
 
 pub(super) struct Survey<'a> {
     root: &'a Dir,
@@ -44,8 +41,7 @@ impl<'a> Survey<'a> {
             root,
             exclusions,
             device: root.own_stat()?.dev,
-            stamps_folders: rustix::fs::fstatfs(root)
-                .is_ok_and(|disk| STAMPING.contains(&(disk.f_type as u32))),
+            stamps_folders: crate::os::stamps_folders(root),
             started: Time::now(),
             seen: AtomicUsize::new(0),
             damage: false.into(),

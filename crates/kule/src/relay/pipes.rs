@@ -38,7 +38,7 @@ impl Pipes {
             if file.is_terminal() {
                 stdio[number] = Stream::Terminal;
             } else if found.file_type().is_char_device()
-                && found.rdev() == rustix::fs::makedev(1, 3)
+                && found.rdev() == std::fs::metadata("/dev/null")?.rdev()
             {
                 stdio[number] = Stream::Null;
             } else if found.file_type().is_fifo() {

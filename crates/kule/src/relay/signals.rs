@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use kule_engine::host::is_ignored;
 use signal_hook::iterator::Signals;
 
 /// When this is dropped, the signals act as they usually do again.
@@ -11,13 +12,7 @@ pub struct Catching(Arc<AtomicBool>);
 
 /// Leaves out those that this process was started to ignore, as under `nohup`.
 pub fn catch(signals: &[i32], on: impl Fn(i32) + Send + 'static) -> io::Result<Catching> {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
-        .unwrap_or(0);
-    let mut caught =
-        Signals::new(signals.iter().filter(|&signal| ignored >> (signal - 1) & 1 == 0))?;
+    let mut caught = Signals::new(signals.iter().filter(|&&signal| !is_ignored(signal)))?;
     let is_over = Arc::new(AtomicBool::new(false));
     let catching = Catching(is_over.clone());
     std::thread::Builder::new().spawn(move || {

@@ -114,6 +114,33 @@ fn doctor_notices_a_boundary_that_only_seems_to_be_set_up() {
 }
 
 #[test]
+fn nothing_runs_on_a_machine_until_its_boundaries_are_proved() {
+    let world = task("");
+    let broken = "strace -f -o /dev/null -e inject=landlock_restrict_self:retval=0";
+    let refused = || {
+        let outcome = world.run(&format!("{broken} kule exec t -- touch started"));
+        outcome.failed(125, "this does not hold: Landlock stands behind the view");
+        assert_eq!(world.effects("t"), NOTHING);
+    };
+    refused();
+    refused();
+    let sandboxes = "strace -f -o ../calls -e pivot_root kule exec -q t -- true; grep -c 'pivot_root(' ../calls";
+    assert_eq!([world.sh(sandboxes), world.sh(sandboxes)], ["2\n", "1\n"]);
+    // What doctor finds broken is not trusted again.
+    world.run(&format!("{broken} kule doctor"));
+    refused();
+    assert_eq!(world.json("list").as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn a_program_installed_beside_an_agents_login_fails_no_probe() {
+    let mut world =
+        world("mkdir -p ~/.claude/local; touch ~/.claude/{.credentials.json,local/claude}");
+    world.add_to_path(&world.home.join(".claude/local"));
+    assert_eq!(world.sh("kule exec -q -- ls -A ~/.claude"), "local\n");
+}
+
+#[test]
 fn doctor_gives_the_fix_for_a_machine_that_refuses_namespaces() {
     let world = world(
         "mkdir -p ../kernel/random; echo 1 > ../kernel/apparmor_restrict_unprivileged_userns",

@@ -7,6 +7,7 @@ mod agent_tools;
 mod agents;
 mod app;
 mod bad_input;
+#[cfg(target_os = "linux")]
 mod boundaries;
 mod branches;
 mod chat;

@@ -1,4 +1,4 @@
-//! The process that lives in a task's namespaces, keeps its copy mounted and starts each run.
+//! The process that starts each run. On Linux it lives in the task's namespaces, and keeps its copy mounted.
 
 use std::io;
 use std::net::{SocketAddr, TcpListener, UdpSocket};
@@ -6,18 +6,13 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{AddressFamily, SocketType};
-use rustix::thread::UnshareFlags;
 use serde::{Deserialize, Serialize};
 
-use super::init::Init;
-use super::overlay::Layered;
-use super::rebuild::Rebuilder;
-use super::supervisor::Need;
-use super::sys::{self, Forked, SingleThreaded};
-use super::{namespaces, overlay};
-use crate::borrow_all;
 use crate::error::During;
-use crate::{Channel, Identity, Part, Plan, Report, SetupError, Site};
+use crate::os::{self, Room};
+use crate::run::Init;
+use crate::sys::{self, Forked, SingleThreaded};
+use crate::{Channel, Identity, Part, Plan, Report, SetupError, Site, borrow_all};
 
 /// The handle on a holder. Dropping it ends the holder and all its runs.
 pub struct Holder(Channel);
@@ -70,28 +65,14 @@ impl Holder {
     pub fn start(site: &Site) -> Result<Self, SetupError> {
         let single = SingleThreaded::check().during(Part::Process)?;
         let (ours, theirs) = Channel::pair().during(Part::Process)?;
-        let outside = Identity {
-            uid: rustix::process::geteuid().as_raw(),
-            gid: rustix::process::getegid().as_raw(),
-        };
-        let inside = Identity::inside();
-        if let Forked::Child = single.fork(namespaces::OF_TASK).during(Part::Namespaces)? {
+        let (outside, inside) = (Identity::outside(), Identity::inside());
+        if let Forked::Child = os::fork_holder(single).during(Part::Namespaces)? {
             drop(ours);
             sys::exit_after(|| {
-                let ready = namespaces::furnish(outside, inside)
-                    .and_then(|()| mount(site).during(Part::Copy));
-                let _ = theirs.send(&ready.as_ref().map(drop), &[]);
-                if let Ok(views) = ready {
-                    Inside {
-                        single,
-                        site,
-                        views,
-                        keeper: theirs,
-                        runs: Vec::new(),
-                        layered: Layered::default(),
-                        as_root: outside.uid == 0,
-                    }
-                    .serve();
+                let room = Room::furnish(site, outside, inside);
+                let _ = theirs.send(&room.as_ref().map(drop), &[]);
+                if let Ok(room) = room {
+                    Inside { single, site, room, keeper: theirs, runs: Vec::new() }.serve();
                 }
             });
         }
@@ -121,7 +102,8 @@ impl Holder {
 
     /// Starts a run. `fds` are the channel on which it reports, then its passed streams.
     pub fn run(&mut self, plan: Plan, fds: &[BorrowedFd<'_>]) -> Result<(), SetupError> {
-        self.0.send(&Request::Run(Box::new(plan)), fds).during(Part::Process)
+        let sent = self.0.send(&Request::Run(Box::new(plan)), fds);
+        sent.and_then(|()| self.0.await_receipt()).during(Part::Process)
     }
 
     fn ask(&self, request: &Request, fds: &[BorrowedFd<'_>]) -> Result<Vec<OwnedFd>, SetupError> {
@@ -140,30 +122,13 @@ impl Holder {
     }
 }
 
-fn mount(site: &Site) -> io::Result<Vec<OwnedFd>> {
-    let views = site.trees.iter().map(overlay::mount).collect::<io::Result<Vec<_>>>()?;
-    for rebuilder in (0..views.len()).filter_map(|tree| rebuilder(site, &views, tree)) {
-        rebuilder.finish_interrupted()?;
-    }
-    Ok(views)
-}
-
-fn rebuilder<'a>(site: &'a Site, views: &'a [OwnedFd], tree: usize) -> Option<Rebuilder<'a>> {
-    Some(Rebuilder {
-        overlay: site.trees.get(tree)?.overlay.as_ref()?,
-        view: views.get(tree)?.as_fd(),
-    })
-}
-
-struct Inside<'a> {
-    single: SingleThreaded,
-    site: &'a Site,
-    views: Vec<OwnedFd>,
-    keeper: Channel,
+pub(crate) struct Inside<'a> {
+    pub single: SingleThreaded,
+    pub site: &'a Site,
+    pub room: Room,
+    pub keeper: Channel,
     /// A channel to the init of each live run, which ends the run when it closes.
-    runs: Vec<Channel>,
-    layered: Layered,
-    as_root: bool,
+    pub runs: Vec<Channel>,
 }
 
 impl Inside<'_> {
@@ -198,14 +163,17 @@ impl Inside<'_> {
 
     fn answer(self, request: Request, fds: Vec<OwnedFd>) -> Self {
         let _ = match request {
-            Request::Run(plan) => return self.run(*plan, fds),
+            Request::Run(plan) => {
+                self.keeper.give_receipt();
+                return self.run(*plan, fds);
+            }
             Request::Socket(socket) => match socket.open() {
                 Ok(socket) => self.keeper.send(&0, &[socket.as_fd()]),
                 Err(error) => self.keeper.send(&error.raw_os_error().unwrap_or(libc::EINVAL), &[]),
             },
             Request::Edit => {
                 self.runs.iter().for_each(|run| drop(run.send(&(), &borrow_all(&fds))));
-                self.keeper.send(&Answer::Ok(()), &borrow_all(&self.views))
+                self.keeper.send(&Answer::Ok(()), &borrow_all(&self.room.views))
             }
         };
         self
@@ -216,48 +184,16 @@ impl Inside<'_> {
             return self;
         }
         let owner = Channel::from(fds.remove(0));
-        plan.mounts.iter_mut().for_each(|mount| self.layered.settle(&mut mount.source, self.site));
-        let network = if plan.own_network { UnshareFlags::NEWNET } else { UnshareFlags::empty() };
-        let fork = || {
-            io::Result::Ok((
-                Channel::pair()?,
-                self.single.fork(UnshareFlags::NEWNS | UnshareFlags::NEWPID | network)?,
-            ))
-        };
+        self.room.settle(&mut plan, self.site);
+        let fork = || io::Result::Ok((Channel::pair()?, os::fork_init(self.single, &plan)?));
         match fork().during(Part::Namespaces) {
             Ok(((ours, _), Forked::Parent)) => self.runs.push(ours),
             Ok(((ours, holder), Forked::Child)) => {
-                let init =
-                    Init { plan: &plan, site: self.site, as_root: self.as_root, owner, holder };
+                let (init, as_root) = (Init { site: self.site, owner, holder }, self.room.as_root);
                 drop((ours, self));
-                sys::exit_after(|| init.live(fds));
+                sys::exit_after(|| init.live(plan, as_root, fds));
             }
             Err(error) => drop(owner.send(&Report::Failed(error), &[])),
-        }
-        self
-    }
-
-    /// Readies folders for a held rename. That can take a while, and must outlast a run that is killed.
-    fn help(self, Need { call, folders }: Need, listener: Vec<OwnedFd>) -> Self {
-        let resume = || listener.iter().for_each(|listener| sys::resume_call(listener, call));
-        let folders = folders
-            .iter()
-            .filter_map(|(tree, folder)| Some((rebuilder(self.site, &self.views, *tree)?, folder)));
-        let folders: Vec<_> =
-            folders.filter(|(rebuilder, folder)| rebuilder.is_stuck(folder.as_ref())).collect();
-        match (!folders.is_empty()).then(|| self.single.fork(UnshareFlags::empty())) {
-            Some(Ok(Forked::Parent)) => {}
-            Some(Ok(Forked::Child)) => {
-                drop((self.keeper, self.runs));
-                sys::exit_after(|| {
-                    // After a failure the rename fails as it would have, and `mv` falls back to copying.
-                    let _ = folders
-                        .iter()
-                        .try_for_each(|(rebuilder, folder)| rebuilder.rebuild(folder.as_ref()));
-                    resume();
-                });
-            }
-            _ => resume(),
         }
         self
     }

@@ -6,17 +6,20 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
-use super::processes::{Process, processes};
+use super::{Process, State};
+use crate::os::Processes;
 
-/// Stops every process of this PID namespace, closes `paused` to say so, and resumes them when `hold` closes.
+/// Stops every process of the run, closes `paused` to say so, and resumes them when `hold` closes.
 ///
 /// A shell that sees its child stop takes that for Ctrl-Z. So parents stop first, and go on last.
-pub(super) fn pause(paused: OwnedFd, hold: &OwnedFd) {
+pub(super) fn pause(processes: &Processes, paused: OwnedFd, hold: &OwnedFd) {
     let mut stopped = Vec::new();
-    let mut seen = HashSet::from([1]);
+    let mut seen = HashSet::new();
     loop {
-        let next: Vec<Process> = processes()
-            .filter(|process| !seen.contains(&process.pid) && seen.contains(&process.parent))
+        let next: Vec<Process> = processes
+            .all()
+            .filter(|process| !seen.contains(&process.pid))
+            .filter(|process| process.is_topmost() || seen.contains(&process.parent))
             .collect();
         if next.is_empty() {
             break;
@@ -25,12 +28,13 @@ pub(super) fn pause(paused: OwnedFd, hold: &OwnedFd) {
         for process in next {
             seen.insert(process.pid);
             // A job that the user suspended stays so.
-            if process.runs() && process.signal(Signal::STOP) {
+            if process.state != State::Still && process.signal(Signal::STOP) {
                 stopped.push(process);
             }
         }
         // One that waits in the kernel stops before it runs again, so the wait for it is short.
-        let still_runs = |old: &Process| Process::read(old.pid).is_some_and(|now| now.runs());
+        let still_runs =
+            |old: &Process| processes.read(old.pid).is_some_and(|now| now.state != State::Still);
         for _ in 0..200 {
             if !stopped[before..].iter().any(still_runs) {
                 break;
