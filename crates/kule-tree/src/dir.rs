@@ -12,6 +12,7 @@ use rustix::io::Errno;
 
 use crate::context::{At, present};
 use crate::loans::Loans;
+use crate::spelling::Spelling;
 use crate::stat::as_mode;
 use crate::{Kind, Stat, Time, TreePath, os};
 
@@ -19,7 +20,7 @@ const READ: OFlags = OFlags::RDONLY.union(OFlags::CLOEXEC);
 
 #[derive(Clone, Debug)]
 pub struct Dir {
-    fd: Arc<OwnedFd>,
+    fd: Arc<(OwnedFd, Spelling)>,
     loans: Option<Arc<Loans>>,
 }
 
@@ -44,7 +45,7 @@ impl Dir {
             loans.take(self.as_fd(), name)?;
             fd = self.open_entry(name, OFlags::DIRECTORY)?;
         }
-        Ok(Self { fd: Arc::new(fd), loans: self.loans.clone() })
+        Ok(Self { fd: Arc::new((fd, self.fd.1.for_subfolder())), loans: self.loans.clone() })
     }
 
     pub fn descend(&self, path: &TreePath) -> io::Result<Self> {
@@ -89,6 +90,11 @@ impl Dir {
         let stat =
             present(rustix::fs::statat(self, name, AtFlags::SYMLINK_NOFOLLOW).map_err(Into::into))?;
         Ok(stat.map(|stat| self.corrected(stat)))
+    }
+
+    /// Whether the entry that `name` leads to has just that name.
+    pub(crate) fn spells(&self, name: &[u8]) -> io::Result<bool> {
+        self.fd.1.is_exact(self, name)
     }
 
     pub fn own_stat(&self) -> io::Result<Stat> {
@@ -157,18 +163,18 @@ impl Dir {
     }
 
     pub fn sync(&self) -> io::Result<()> {
-        File::from(self.fd.try_clone()?).sync_all()
+        File::from(self.fd.0.try_clone()?).sync_all()
     }
 }
 
 impl From<OwnedFd> for Dir {
     fn from(fd: OwnedFd) -> Self {
-        Self { fd: Arc::new(fd), loans: None }
+        Self { fd: Arc::new((fd, Spelling::default())), loans: None }
     }
 }
 
 impl AsFd for Dir {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.fd.as_fd()
+        self.fd.0.as_fd()
     }
 }

@@ -23,6 +23,7 @@ mod remove;
 mod scan;
 mod sealed;
 mod snapshot;
+mod spelling;
 mod stat;
 mod transfer;
 mod view;

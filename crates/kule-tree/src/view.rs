@@ -91,8 +91,10 @@ impl View {
                 Some(stat) if stat.kind == Kind::Whiteout && self.origin == Origin::Layered => {
                     break;
                 }
-                Some(stat) => return Ok(Some(Item::OnDisk(layer.clone(), stat))),
-                None => {}
+                Some(stat) if layer.spells(name).at(Shown(self, name))? => {
+                    return Ok(Some(Item::OnDisk(layer.clone(), stat)));
+                }
+                _ => {}
             }
         }
         Ok(None)
@@ -137,6 +139,9 @@ impl View {
             let Some(dir) = present(layer.enter(name)).at(&view.path)? else {
                 if layer.stat(name).at(&view.path)?.is_some() { break } else { continue }
             };
+            if !layer.spells(name).at(&view.path)? {
+                continue;
+            }
             let top = depth == 0 && self.has_top;
             view.has_top |= top;
             view.opaque = top && dir.is_opaque().at(&view.path)?;

@@ -10,6 +10,7 @@ mod bad_input;
 #[cfg(target_os = "linux")]
 mod boundaries;
 mod branches;
+mod caseless;
 mod chat;
 mod checks;
 mod commit;
