@@ -19,5 +19,11 @@ pub fn run(args: Args) -> Result<u8> {
     // The generator panics if a write fails, as one to a pipe can.
     let mut script = Vec::new();
     generate(args.shell, &mut Cli::command(), "kule", &mut script);
-    console::print(String::from_utf8_lossy(&script)).map(|()| 0)
+    let script = String::from_utf8_lossy(&script);
+    match args.shell {
+        // The generator leaves the colon in `HOST[:PORT]` bare, and zsh would run what follows it.
+        Shell::Zsh => console::print(script.replace("[:", r"[\:")),
+        _ => console::print(script),
+    }
+    .map(|()| 0)
 }

@@ -40,6 +40,12 @@ fn bash_completes_commands_options_and_values() {
 }
 
 #[test]
+fn zsh_takes_no_part_of_a_values_name_for_a_command() {
+    let script = world("").sh("kule completions zsh");
+    assert!(script.contains(r"]:HOST[\:PORT]:_default'"));
+}
+
+#[test]
 fn every_command_has_a_man_page() {
     let world = world("kule manual --man-pages man/man1");
     let pages = r"kule manual | sed -nE 's/^#+ (kule.*)/\1.1/p' | tr ' ' - | sort";
