@@ -54,10 +54,12 @@ fn open_outside(target: &str) -> bool {
 
 #[cfg(target_os = "linux")]
 fn attach(view: WebViewBuilder<'_>, window: &Window) -> Result<WebView, Box<dyn Error>> {
+    use gtk::prelude::GtkWindowExt;
     use tao::platform::unix::WindowExtUnix;
     use webkit2gtk::{NetworkProxyMode, WebViewExt, WebsiteDataManagerExt};
     use wry::{WebViewBuilderExtUnix, WebViewExtUnix};
 
+    window.gtk_window().set_icon_name(Some("kule"));
     let view =
         view.build_gtk(window.default_vbox().ok_or("the window has no place for the page")?)?;
     // WebKit would send even this page's requests, with their token, to the user's proxy.
