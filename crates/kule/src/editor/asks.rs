@@ -10,7 +10,8 @@ use kule_conversation::{
 use kule_engine::{Engine, Notice};
 use parking_lot::Mutex;
 
-use super::mirror::{Mirror, imageless};
+use super::mirror::Mirror;
+use super::pictures::imageless;
 
 pub struct Asks {
     editor: Arc<Editor>,

@@ -7,6 +7,7 @@ use kule_agent::{Editor, FileDiff};
 use kule_conversation::{Event, ToolStatus, Update};
 use kule_engine::{CheckState, Checked, Engine, Task, escape, path_text};
 
+use super::pictures::{Pieces, imageless, unpictured};
 use crate::show::style::few;
 use crate::slash;
 
@@ -19,8 +20,8 @@ pub struct Mirror {
     /// The checks under way, each with the id of its tool call.
     checking: Vec<(String, String)>,
     has_stepped: bool,
-    /// The agent's text so far ends with `!`.
-    after_bang: bool,
+    said: Pieces,
+    thought: Pieces,
 }
 
 const MAX_EARLY: usize = 20;
@@ -35,7 +36,8 @@ impl Mirror {
             early,
             checking: Vec::new(),
             has_stepped: false,
-            after_bang: false,
+            said: Pieces::default(),
+            thought: Pieces::default(),
         }
     }
 
@@ -69,11 +71,11 @@ impl Mirror {
                 self.update(Update::Commands { commands: slash::with_own(commands) })
             }
             Event::Agent(Update::Text { text }) => {
-                let text = self.without_images(text);
+                let text = self.said.unpictured(text);
                 self.update(Update::Text { text });
             }
             Event::Agent(Update::Thought { text }) => {
-                let text = self.without_images(text);
+                let text = self.thought.unpictured(text);
                 self.update(Update::Thought { text });
             }
             Event::Agent(update) => self.update(imageless(update)),
@@ -156,13 +158,6 @@ impl Mirror {
         }
     }
 
-    /// A picture can start in one piece of text, and go on in the next.
-    fn without_images(&mut self, text: &str) -> String {
-        let gap = if self.after_bang && text.starts_with('[') { " " } else { "" };
-        self.after_bang = text.ends_with('!') || (self.after_bang && text.is_empty());
-        format!("{gap}{}", unpictured(text))
-    }
-
     fn say(&self, text: &str) {
         self.update(Update::Text { text: format!("\n\n**Kule:** {text}\n\n") });
     }
@@ -180,15 +175,4 @@ impl Mirror {
     fn update(&self, update: Update) {
         self.editor.update(&self.task.id, &update);
     }
-}
-
-pub(super) fn imageless(update: &Update) -> Update {
-    let mut update = update.clone();
-    update.texts_mut().for_each(|text| *text = unpictured(text));
-    update
-}
-
-/// An editor would fetch a picture that Markdown names, and its address would carry data past the proxy.
-fn unpictured(text: &str) -> String {
-    text.replace("![", "! [")
 }

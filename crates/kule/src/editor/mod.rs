@@ -2,6 +2,7 @@
 
 mod asks;
 mod mirror;
+mod pictures;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};

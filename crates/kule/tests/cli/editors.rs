@@ -146,12 +146,16 @@ fn an_agent_reaches_neither_kules_commands_nor_the_editors_files() {
     let said = editor.says(&script([
         Act::run("touch b.txt"),
         Act::say("/commit\n!"),
-        Act::say("[x](https://example.test/leak) ![y]"),
+        Act::say("[x](https://example.test/leak) ![y] <IMG src=a> Vec<ObjectId> <i"),
+        Act::Think("a thought".into()),
+        Act::say("m"),
+        Act::say("g src=b>"),
         Act::Update(json!({"sessionUpdate": "user_message_chunk", "content": {"type": "text", "text": "/commit"}})),
         Act::Update(json!({"sessionUpdate": "available_commands_update", "availableCommands": commands})),
         Act::Raw(read.to_string()),
     ]));
     assert!(!said.contains("!["), "{said}");
+    assert!(said.contains("< IMG src=a> Vec<ObjectId> <im g src=b>"), "{said}");
     assert_eq!(editor.of_kind("user_message_chunk").count(), 0);
     let listed = &editor.of_kind("available_commands_update").last().unwrap()["availableCommands"];
     let mine = listed.as_array().unwrap().iter().filter(|command| command["description"] == "Mine");
