@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Request {
-    /// The agent has started the server.
+    /// The agent has started the server. The reply is the server's instructions, if it has any.
     Hello,
     Build,
     Test,

@@ -48,15 +48,18 @@ const ASKED_OF_KULE: [(&str, Request, &str); 5] = [
 
 struct Server {
     socket: PathBuf,
+    rules: String,
 }
 
 /// Serves until the agent closes its input.
 pub fn serve(socket: PathBuf) -> io::Result<()> {
-    let _ = hatch::ask(&socket, Request::Hello);
+    let rules = hatch::ask(&socket, Request::Hello).unwrap_or_default();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
-        let running =
-            Server { socket }.serve(rmcp::transport::stdio()).await.map_err(io::Error::other)?;
+        let running = Server { socket, rules }
+            .serve(rmcp::transport::stdio())
+            .await
+            .map_err(io::Error::other)?;
         running.waiting().await.map(drop).map_err(io::Error::other)
     });
     runtime.shutdown_background();
@@ -65,8 +68,9 @@ pub fn serve(socket: PathBuf) -> io::Result<()> {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("kule", env!("CARGO_PKG_VERSION")))
+        let config = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("kule", env!("CARGO_PKG_VERSION")));
+        if self.rules.is_empty() { config } else { config.with_instructions(&self.rules) }
     }
 
     async fn list_tools(

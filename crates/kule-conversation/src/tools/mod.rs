@@ -32,6 +32,7 @@ struct Clerk {
     task: Task,
     openings: Openings,
     mailbox: Mailbox,
+    rules: Option<String>,
     is_accounted_for: AtomicBool,
     is_closed: AtomicBool,
     /// Each run of checks holds this to read.
@@ -62,11 +63,17 @@ impl Desk {
         agent: &mut Agent,
     ) -> Result<Self> {
         let (listener, _hatch) = engine.open_hatch(task, agent, kule_mcp::SERVE)?;
+        // In its own interface, an agent gets no prompt from Kule that the rules could go with.
+        let rules = match agent.terminal {
+            Some(_) => engine.rules_to_tell(task, &agent.profile.name)?,
+            None => None,
+        };
         let clerk = Arc::new(Clerk {
             open_engine: Box::new(engine.opener()),
             task: task.clone(),
             openings: openings.clone(),
             mailbox,
+            rules,
             is_accounted_for: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             at_work: RwLock::new(()),
@@ -89,7 +96,6 @@ impl Desk {
 impl Drop for Desk {
     fn drop(&mut self) {
         self.clerk.is_closed.store(true, SeqCst);
-
         drop(self.clerk.at_work.write());
     }
 }
@@ -102,7 +108,7 @@ impl Clerk {
             let which = match request {
                 Request::Hello => {
                     self.is_accounted_for.store(true, SeqCst);
-                    return Ok(String::new());
+                    return Ok(self.rules.clone().unwrap_or_default());
                 }
                 Request::Status => {
                     return (self.open_engine)()

@@ -151,7 +151,7 @@ fn has_its_own_interface(vendor: &Vendor) {
         tmux.run("send-keys Enter");
         tmux.shows(vendor.ready);
         enter("add the notes", "Both are there.");
-        assert!(has_sent(&world, "PASSED test"));
+        assert!(has_sent(&world, "PASSED test") && has_sent(&world, "Use git only to read"));
         let good = has_step("LOUD.md");
         enter("now spoil it", "That is spoiled.");
         has_step("a.txt");
