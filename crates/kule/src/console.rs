@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use kule_engine::{Beside, Error, Front, Progress, Result, TreePath, Work, escape};
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::termios::{QueueSelector, tcflush};
+use rustix::termios::{QueueSelector, tcflush, tcgetwinsize};
 
 use crate::show::style::{DIM, RED, size};
 
@@ -77,6 +77,21 @@ pub fn has_colour() -> bool {
 /// A text as stdout should show it.
 pub fn coloured(text: String) -> String {
     if has_colour() { text } else { anstream::adapter::strip_str(&text).to_string() }
+}
+
+/// On a terminal, as much of a plain text as fits on the line after `before`.
+pub fn fitted(text: &str, before: &str) -> String {
+    /// Less says nothing, and is not worth keeping to one line for.
+    const LEAST: usize = 12;
+    let columns = tcgetwinsize(io::stdout()).ok().map(|size| usize::from(size.ws_col));
+    let used = anstream::adapter::strip_str(before).to_string().chars().count();
+    match columns
+        .filter(|&columns| columns > 0)
+        .map(|columns| columns.saturating_sub(used).max(LEAST))
+    {
+        Some(room) if text.chars().count() > room => format!("{text:.*}…", room - 1),
+        _ => text.into(),
+    }
 }
 
 /// Whether there is a person to ask.

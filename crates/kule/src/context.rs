@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use kule_engine::{Engine, ErrorKind, Place, Result, Task, TreePath};
+use kule_engine::{Engine, ErrorKind, Place, Result, Task, TreePath, quoted};
 
 use crate::console::{self, Console};
 
@@ -50,6 +50,16 @@ impl Context {
                 _ => Err(error),
             }
         })
+    }
+
+    /// For a command whose paths go after `--`, where people forget to put them.
+    pub fn task_before_paths(&self, typed: &TaskArg, command: &str) -> Result<Task> {
+        let Some(word) = &typed.task else { return self.task(typed) };
+        let hint = format!(
+            "a path goes after `--`: `kule {command} -- {}`; `kule list` shows the tasks",
+            quoted(word)
+        );
+        self.engine.named_task(word, &self.place, &hint)
     }
 
     /// Unless one is named, this folder's one task that has a run comes first.

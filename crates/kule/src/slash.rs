@@ -4,7 +4,7 @@ use kule_conversation::SlashCommand;
 use kule_engine::{Choice, Effect, Engine, Errand, Error, Result, Review, Task, TreePath, Verdict};
 
 use crate::commands::{commit, rollback, sync};
-use crate::show::report::Report;
+use crate::show::report::{Length, Report};
 use crate::show::style::DIM;
 use crate::show::{checks, diff, effects, receipt};
 
@@ -95,7 +95,7 @@ impl Slash {
         let review = &engine.review(&self.task)?;
         let (outlook, connections) = (&engine.outlook(review)?, &engine.connections(&self.task)?);
         self.shown = Some(review.digest().into());
-        Ok(Report { review, outlook, connections, with_next_move: false }.text(usize::MAX).0)
+        Ok(Report { review, outlook, connections, with_next_move: false }.text(Length::Whole).0)
     }
 
     fn diff(&mut self, review: &Review, paths: &[TreePath]) -> Result<String> {

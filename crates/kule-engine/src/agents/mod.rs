@@ -185,7 +185,7 @@ impl Known {
         let hint = if self.flaw.is_some() {
             "correct its profile; `kule agents show claude-code` is an example"
         } else {
-            "approve it if you trust it with that"
+            "an agent runs only once you have approved what its profile opens"
         };
         Error::new(format!("{} is held: {}", self.name, self.held().unwrap_or_default()), hint)
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use kule_tree::{Hashes, TreePath};
 
+use super::transfer::GONE;
 use super::{Clashing, fit, marked};
 use crate::trees::Trees;
 use crate::{Choice, Engine, Result, Review, Task, Verification};
@@ -36,7 +37,7 @@ impl Engine {
         }
         let Ok(trees) = Trees::of_user(&review.layout) else {
             return Ok(Outlook {
-                conflicts: vec![Clashing::new(&TreePath::root(), "(your folder) is gone")],
+                conflicts: vec![Clashing::new(&TreePath::root(), GONE)],
                 ..Outlook::default()
             });
         };

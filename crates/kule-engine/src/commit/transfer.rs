@@ -34,6 +34,7 @@ pub struct Clashing {
 }
 
 pub(super) const NOT_EMPTY: &str = "should become a file, and is a folder with other things in it";
+pub(super) const GONE: &str = "your folder has moved, or is gone";
 pub(super) const MARKED: &str = "holds conflict markers";
 
 #[derive(Default)]
@@ -131,7 +132,15 @@ impl Clashing {
         self.why.as_deref() == Some(MARKED)
     }
 
+    /// Whether the user's folder is no longer there.
+    pub fn is_of_whole_folder(&self) -> bool {
+        self.why.as_deref() == Some(GONE)
+    }
+
     pub fn describe(&self, changed: &str) -> String {
+        if self.is_of_whole_folder() {
+            return GONE.into();
+        }
         let gap = if self.why.is_some() && kule_git::is_in_git(&self.path) { ":" } else { "" };
         format!("{}{gap} {}", self.path, self.why.as_deref().unwrap_or(changed))
     }

@@ -24,7 +24,19 @@ impl Engine {
     ) -> Result<Commit> {
         let verb = if undone { "redo" } else { "undo" };
         let fail = |message: String| Err(Error::new(message, "`kule history` lists the commits"));
-        let task = task.map(|typed| self.find_committer(typed, place)).transpose()?;
+        // A receipt gives both ids, and they look alike.
+        let find = |typed: &str| {
+            self.find_committer(typed, place).or_else(|error| {
+                Err(match &self.store.commits_matching(&typed.to_ascii_lowercase())?[..] {
+                    [Commit { id, .. }] => Error::new(
+                        format!("{id} is a commit, and no task"),
+                        format!("name it with `kule {verb} --commit {id}`"),
+                    ),
+                    _ => error,
+                })
+            })
+        };
+        let task = task.map(find).transpose()?;
         if let Some(id) = id {
             let mut found = if id.is_empty() {
                 Vec::new()

@@ -10,9 +10,10 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 
+use itertools::Itertools;
 use kule_git::Layout;
 use kule_policy::Verdict;
-use kule_tree::{Blobs, Contents, Difference, Ignored, Lock, Node, Text, TreePath, View};
+use kule_tree::{Blobs, Change, Contents, Difference, Ignored, Lock, Node, Text, TreePath, View};
 
 pub use self::choose::{Choice, Chosen, Pick};
 pub use self::effect::{Effect, GitEffect, Subject};
@@ -141,6 +142,15 @@ impl Review {
 
     pub fn ignored(&self) -> &[Ignored] {
         &self.look.ignored
+    }
+
+    /// The folders that the task made, in path order, but for those inside another.
+    pub fn new_folders(&self) -> impl Iterator<Item = &TreePath> {
+        let is_new = |change: &&Change| {
+            change.before.is_none() && change.after.as_ref().is_some_and(Node::is_folder)
+        };
+        let folders = self.look.meaning.files.iter().filter(is_new).map(|change| &change.path);
+        folders.dedup_by(|top, path| path.starts_with(top))
     }
 
     /// The ignored folders in which the task has installed packages.

@@ -19,7 +19,7 @@ pub(crate) struct Config {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
-    #[serde(deserialize_with = "time", serialize_with = "seconds")]
+    #[serde(alias = "timeout", deserialize_with = "time", serialize_with = "seconds")]
     pub time: Option<Duration>,
     #[serde(deserialize_with = "size")]
     pub memory: Option<u64>,

@@ -83,7 +83,7 @@ impl Project {
 
     fn parse(text: Option<String>) -> Result<Self> {
         let Some(text) = text else { return Ok(Self::default()) };
-        let hint = "correct it; [copy] takes `skip`, `keep` and `read_only`, each a list such as [\"tmp\"], and [hooks] takes commands";
+        let hint = "correct it; [checks], [hooks] and [services] take NAME = \"COMMAND\", [env] and [structure] take strings, and [copy] takes lists such as skip = [\"tmp\"]";
         let Typed { copy, services, env, checks, measures, structure, hooks } =
             parse(FILE, &text, hint)?;
         let paths =

@@ -8,6 +8,11 @@ impl Engine {
     /// The task with this id, prefix or name. Without one, this folder's one task with pending work, else its newest.
     pub fn find_task(&self, typed: Option<&str>, place: &Place) -> Result<Task> {
         let Some(typed) = typed else { return self.usual_task(place) };
+        self.named_task(typed, place, "`kule list` shows the tasks")
+    }
+
+    /// The task with this id, prefix or name. `hint` is for when there is none.
+    pub fn named_task(&self, typed: &str, place: &Place, hint: &str) -> Result<Task> {
         let mut found =
             if typed.is_empty() { Vec::new() } else { self.store.tasks_matching(typed)? };
         let is_named = |task: &Task| task.name.as_deref() == Some(typed);
@@ -22,7 +27,7 @@ impl Engine {
         match found.len() {
             0 => Err(Error::new(
                 format!("there is no task `{}`", escape(typed)),
-                "`kule list` shows the tasks",
+                self.advice_from_inside().unwrap_or(hint),
             )),
             1 => Ok(found.remove(0)),
             _ => {
@@ -41,18 +46,13 @@ impl Engine {
 
     fn usual_task(&self, place: &Place) -> Result<Task> {
         let mut tasks = self.tasks_here(place)?;
-        let none = || {
-            Error::new(
-                format!("{} has no task", shown(place.workspace())),
-                "start one with `kule run PROMPT`, `kule exec -- COMMAND` or `kule new`",
-            )
-        };
         let mut open = match &tasks[..] {
             [one, _, ..] => self.with_work(&one.workspace, None)?,
             _ => Vec::new(),
         };
         if open.len() < 2 {
-            return open.pop().map(|(task, _)| task).or(tasks.pop()).ok_or_else(none);
+            let task = open.pop().map(|(task, _)| task).or(tasks.pop());
+            return task.map_or_else(|| Err(self.no_task_at(place)?), Ok);
         }
         let details: Vec<String> =
             open.iter().map(|(task, pending)| format!("{task}  {pending}")).collect();
@@ -63,6 +63,33 @@ impl Engine {
         Err(error
             .with_details(details)
             .of_kind(ErrorKind::Ambiguous(open.into_iter().map(|(task, _)| task).collect())))
+    }
+
+    /// The folder may have had tasks under another name.
+    fn no_task_at(&self, place: &Place) -> Result<Error> {
+        let describe = |task: Task| {
+            let pending = self.pending(&task).ok().filter(Pending::is_open)?;
+            Some(format!("task {task} has {pending} for {}, which is gone", shown(&task.workspace)))
+        };
+        let stranded = Vec::from_iter(
+            self.tasks()?.into_iter().filter(Task::is_stranded).filter_map(describe),
+        );
+        let hint = match stranded.is_empty() {
+            true => "start one with `kule run PROMPT`, `kule exec -- COMMAND` or `kule new`",
+            false => {
+                "if you have moved this folder, move it back, or take the work with `kule diff TASK | git apply`; `kule new` starts a task here"
+            }
+        };
+        Ok(Error::new(format!("{} has no task", shown(place.workspace())), hint)
+            .with_details(stranded))
+    }
+
+    /// What to tell a user who runs Kule in a task. There `KULE_TASK` is set, and Kule's home is out of sight.
+    pub fn advice_from_inside(&self) -> Option<&'static str> {
+        let is_set = std::env::var_os("KULE_TASK").is_some_and(|task| !task.is_empty());
+        (is_set && !self.store.is_on_disk()).then_some(
+            "this is inside a task, where Kule sees none of them; use another terminal, or leave with `exit`",
+        )
     }
 
     /// This folder's one task that has a run, if there is just one.

@@ -124,6 +124,11 @@ impl Engine {
 }
 
 impl Task {
+    /// Whether its folder has been moved or removed.
+    pub fn is_stranded(&self) -> bool {
+        self.workspace.try_exists().is_ok_and(|exists| !exists)
+    }
+
     /// No user can choose a name that starts with `-`.
     fn name_of_base(&self) -> String {
         format!("-base of {}", self.id)

@@ -6,14 +6,18 @@ use crate::{chat, console};
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[command(flatten)]
-    task: TaskArg,
+    /// An id, the start of one, or a name [default: $KULE_TASK, else a new task]
+    task: Option<String>,
     #[command(flatten)]
     talk: talk::Args,
 }
 
 pub fn run(args: Args, context: &mut Context) -> Result<u8> {
-    let (setup, is_new) = args.talk.set_up(&args.task, context)?;
+    if let Some(task) = &args.task {
+        let hint = "`kule list` shows the tasks; to start with a prompt, use `kule run PROMPT`";
+        context.engine.named_task(task, &context.place, hint)?;
+    }
+    let (setup, is_new) = args.talk.set_up(&TaskArg { task: args.task }, context)?;
     let task = setup.task.clone();
     let is_typed = console::is_attended()
         && std::io::IsTerminal::is_terminal(&std::io::stdout())

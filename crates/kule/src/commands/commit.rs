@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
     /// The message of the commit on that branch
-    #[arg(short, long, requires = "branch")]
+    #[arg(short, long)]
     message: Option<String>,
     /// Do not run the project's before_commit hook
     #[arg(long)]
@@ -44,7 +44,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<u8> {
-    let (engine, mut task) = (&context.engine, context.task(&args.task)?);
+    if args.message.is_some() && args.branch.is_none() {
+        return Err(Error::new(
+            "`kule commit` writes the changes to your folder, and makes no git commit to give a message",
+            "leave out -m and use git afterwards, or add --branch NAME for a commit on a new branch",
+        ));
+    }
+    let (engine, mut task) = (&context.engine, context.task_before_paths(&args.task, "commit")?);
     let paths = context.paths(&task, &args.paths)?;
     engine.allow(&mut task, args.allow.get())?;
     if !args.no_verify {

@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<u8> {
-    let task = context.task(&args.task)?;
+    let task = context.task_before_paths(&args.task, "diff")?;
     let paths = context.paths(&task, &args.paths)?;
     let review = busy("looking for changes", || context.engine.review(&task))?;
     let selected: Vec<&Effect> =

@@ -1,7 +1,7 @@
 use std::ffi::OsString;
 
 use kule_conversation::Desk;
-use kule_engine::{Agent, Error, Exit, Face, Launch, Openings, Ran, Result, Task};
+use kule_engine::{Agent, Error, ErrorKind, Exit, Face, Launch, Openings, Ran, Result, Task};
 
 use super::launch::{self, Options, Written};
 use super::offer;
@@ -10,13 +10,14 @@ use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
 use crate::relay::{self, Pipes, Terminal};
 use crate::show::ending;
-use crate::show::style::DIM;
+use crate::show::style::{self, DIM};
 use crate::stepper;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     setting: Setting,
+    /// A program and its arguments. For pipes and the like, use `sh -c '…'`
     #[arg(last = true, required = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
@@ -35,6 +36,8 @@ pub struct Setting {
     pub quiet: bool,
 }
 
+const INTERRUPTED: u8 = 128 + signal_hook::consts::SIGINT as u8;
+
 pub struct Ended {
     pub exit: Result<Exit>,
     label: String,
@@ -44,7 +47,16 @@ pub struct Ended {
 }
 
 pub fn run(args: Args, context: &mut Context) -> Result<u8> {
-    run_command(args.setting, args.command, context)
+    let is_for_shell = args.command.first().and_then(|word| word.to_str()).is_some_and(|word| {
+        word.contains([' ', '=']) || ["cd", "source", ".", "export"].contains(&word)
+    });
+    run_command(args.setting, args.command, context).map_err(|error| match error.kind {
+        ErrorKind::NotFound if is_for_shell => Error {
+            hint: "no shell reads the command; for one, use `kule exec -- sh -c 'LINE'`".into(),
+            ..error
+        },
+        _ => error,
+    })
 }
 
 /// With no command, runs the user's shell.
@@ -70,10 +82,15 @@ pub fn run_in(
 
     // It has been removed, or must not be looked at.
     let mut is_settled = false;
+    let mut holds_only_ignored = false;
     let code = execute(context, &task, command, agent, openings).and_then(
         |Ended { exit, label, ran, was_interactive }| {
             let is_failure =
                 exit.as_ref().is_ok_and(|exit| matches!(exit, Exit::Code(1..)) && !is_shell);
+            // The terminal has echoed `^C`.
+            if is_watched && exit.as_ref().is_ok_and(|exit| exit.code() == INTERRUPTED) {
+                console::tell("\n");
+            }
             if !context.json || exit.is_err() || ran.has_filled_disk() || quiet {
                 ran.failure(&task).inspect(console::complain);
                 console::tell(ending::sandbox(&ran, !quiet, is_failure));
@@ -86,6 +103,7 @@ pub fn run_in(
             } else {
                 let (review, _) =
                     busy("looking for changes", || context.engine.review_after(&task, &label))?;
+                holds_only_ignored = review.effects.is_empty() && !review.ignored().is_empty();
                 let is_offered = is_new
                     && is_watched
                     && (is_shell || was_interactive)
@@ -102,16 +120,41 @@ pub fn run_in(
             Ok(code)
         },
     );
-    if is_new
-        && !is_settled
-        && context.engine.remove_if_unused(&task).unwrap_or(false)
-        && code.is_ok()
-        && !quiet
-        && !context.json
-    {
-        console::tell(format!("{DIM}The task held nothing, so it was removed.{DIM:#}"));
+    if is_new && !is_settled {
+        let is_removed = context.engine.remove_if_unused(&task).unwrap_or(false);
+        let has_failed = match &code {
+            Ok(code) => *code != 0 && !is_shell,
+            Err(error) => matches!(error.kind, ErrorKind::NotFound),
+        };
+        let tell = |note: String| console::tell(format!("{DIM}{note}{DIM:#}"));
+        if !quiet && !context.json {
+            if is_removed && code.is_ok() {
+                tell("The task held nothing, so it was removed.".into());
+            }
+            match has_failed.then(|| missed_task(context, &task)).flatten() {
+                Some(note) => tell(note),
+                None if holds_only_ignored => {
+                    tell(format!("`kule exec {} -- COMMAND` goes on in this task.", task.id))
+                }
+                None => {}
+            }
+        }
     }
     code
+}
+
+/// What is installed is not pending work, so nothing else reminds a user who forgot `-c` after an install.
+fn missed_task(context: &Context, new: &Task) -> Option<String> {
+    let tasks = context.engine.tasks_here(&context.place).ok()?;
+    let last = tasks.iter().rfind(|task| task.id != new.id)?;
+    let review = context.engine.review(last).ok()?;
+    (review.effects.is_empty() && !review.ignored().is_empty()).then(|| {
+        format!(
+            "This ran in a new task. Task {last} has {}; `kule exec {} -- COMMAND` runs there.",
+            style::ignored(review.ignored()),
+            last.id
+        )
+    })
 }
 
 pub fn execute(

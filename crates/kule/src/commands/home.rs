@@ -50,9 +50,9 @@ type Selected = (Review, BTreeSet<usize>);
 pub fn run(args: Args, context: &Context) -> Result<u8> {
     let engine = &context.engine;
     match args {
-        Args::Status(which) => status(context, which.select(context)?),
+        Args::Status(which) => status(context, which.select(context, "status")?),
         Args::Diff(which) => {
-            let (task, homes) = which.select(context)?;
+            let (task, homes) = which.select(context, "diff")?;
             if homes.is_empty() && !context.json {
                 console::tell(nothing(&task));
             }
@@ -68,9 +68,9 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
             }
             context.report(|| json!({"task": task.id, "effects": patches}), String::new)
         }
-        Args::Apply { which, approve } => apply(context, which.select(context)?, approve),
+        Args::Apply { which, approve } => apply(context, which.select(context, "apply")?, approve),
         Args::Discard(which) => {
-            let task = context.task(&which.task)?;
+            let task = context.task_before_paths(&which.task, "home discard")?;
             let paths = engine.discard_in_homes(&task, None, &which.paths(context)?)?;
             let text = || match paths.len() {
                 0 => nothing(&task),
@@ -92,8 +92,9 @@ impl Which {
         self.paths.iter().map(|path| context.engine.path_in_home(path)).collect()
     }
 
-    fn select(&self, context: &Context) -> Result<(Task, Vec<Selected>)> {
-        let (task, paths) = (context.task(&self.task)?, self.paths(context)?);
+    fn select(&self, context: &Context, verb: &str) -> Result<(Task, Vec<Selected>)> {
+        let task = context.task_before_paths(&self.task, &format!("home {verb}"))?;
+        let paths = self.paths(context)?;
         let reviews = busy("looking for changes", || context.engine.review_homes(&task))?;
         if let Some(path) = paths
             .iter()

@@ -87,7 +87,7 @@ fn ask(what: &str) -> Answer {
             Some("q") | None => Answer::Quit,
             Some(_) => {
                 console::tell(
-                    "y: yes   n: no   a: this and the rest of the file   d: none of the rest of the file   q: commit what is chosen so far",
+                    "y: yes   n: no   a: this and the rest of the file\nd: none of the rest of the file   q: commit what is chosen so far",
                 );
                 continue;
             }

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use kule_engine::{
-    Agent, Allow, Error, Face, Limits, MAX_PATIENCE, Openings, Ran, Result, Review, Task,
+    Agent, Allow, Error, Face, Front, Limits, MAX_PATIENCE, Openings, Ran, Result, Review, Task,
     parse_port,
 };
 use serde_json::{Value, json};
 
-use crate::console::{self, busy};
+use crate::console::{self, Console, busy};
 use crate::context::{Context, TaskArg};
-use crate::show::report::Report;
+use crate::show::report::{Length, Report};
 use crate::show::style::{DIM, few};
 
 #[derive(Args)]
@@ -74,8 +74,8 @@ const LIMITS: &str = "Limits, in place of those in config.toml";
 
 #[derive(Args)]
 pub struct AllowArg {
-    /// Let these changes pass, from now on in this task
-    #[arg(long, value_delimiter = ',', value_name = "git,ci")]
+    /// From now on in this task, pass git commits that hold only what passes, or CI files
+    #[arg(long, value_delimiter = ',', value_name = "git,ci", hide_possible_values = true)]
     allow: Vec<Allowable>,
 }
 
@@ -91,9 +91,6 @@ enum Allowable {
 pub const STARTING: &str = "getting the task ready";
 
 pub const INSTALLING: &str = "installing the agent";
-
-/// A run's report lists this many effects of each group.
-const MAX_LISTED: usize = 25;
 
 impl AllowArg {
     pub fn get(&self) -> Allow {
@@ -123,7 +120,13 @@ impl Options {
                 disk: self.disk,
             },
         };
-        openings.check().map(|()| openings)
+        openings.check()?;
+        for name in self.pass_env.iter().filter(|name| std::env::var_os(name).is_none()) {
+            Console.notice(&format!(
+                "--pass-env {name} passes nothing: it is not set, or not exported"
+            ));
+        }
+        Ok(openings)
     }
 
     /// Whether the user means a task that there is already.
@@ -211,7 +214,7 @@ pub fn report(
             (Written::Json(json), review.effects.iter().collect())
         }
         false => {
-            let (text, listed) = report.text(MAX_LISTED);
+            let (text, listed) = report.text(Length::Short);
             (Written::Text(text), listed)
         }
     };

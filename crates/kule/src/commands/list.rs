@@ -1,6 +1,7 @@
 use kule_engine::{Pending, Result, Task, Thread, escape, path_text, shown};
 use serde_json::json;
 
+use crate::console;
 use crate::context::Context;
 use crate::show::style::{BOLD, DIM, time};
 
@@ -29,32 +30,28 @@ pub fn run(context: &Context) -> Result<u8> {
         (context.place.current.starts_with(&row.task.workspace), row.task.workspace.clone())
     });
     let entry = |Row { task, pending, is_running, thread }: &Row| json!({"id": task.id, "name": task.name, "workspace": path_text(&task.workspace), "created": task.created, "allow": task.allow, "running": is_running, "damaged": pending.is_none(), "pending": pending, "conversation": thread});
-    context.report(|| rows.iter().map(entry).collect(), || text(&rows))
+    context.report(|| rows.iter().map(entry).collect(), || text(&rows, engine.advice_from_inside()))
 }
 
-fn text(rows: &[Row]) -> String {
+fn text(rows: &[Row], advice: Option<&str>) -> String {
     if rows.is_empty() {
-        return "no tasks; `kule run PROMPT` or `kule exec -- COMMAND` starts one".into();
+        let advice = advice.unwrap_or("`kule run PROMPT` or `kule exec -- COMMAND` starts one");
+        return format!("no tasks; {advice}");
     }
     let width = rows.iter().map(|row| row.task.to_string().chars().count()).max().unwrap_or(0);
     let mut lines = Vec::new();
     for rows in rows.chunk_by(|one, next| one.task.workspace == next.task.workspace) {
-        lines.push(format!("{BOLD}{}{BOLD:#}", shown(&rows[0].task.workspace)));
+        let gone = if rows[0].task.is_stranded() { "  (moved, or gone)" } else { "" };
+        lines.push(format!("{BOLD}{}{BOLD:#}{gone}", shown(&rows[0].task.workspace)));
         for Row { task, pending, is_running, thread } in rows {
             let state = pending.map_or_else(|| "damaged".to_owned(), |pending| pending.to_string());
-            lines.push(format!(
-                "  {task:width$}  {DIM}{}{DIM:#}  {state}{}{}",
-                time(task.created),
-                if *is_running { ", running" } else { "" },
-                thread
-                    .iter()
-                    .map(|thread| format!(
-                        "  {DIM}{}:{DIM:#} {}",
-                        thread.agent,
-                        escape(&thread.title)
-                    ))
-                    .collect::<String>()
-            ));
+            let (time, running) = (time(task.created), if *is_running { ", running" } else { "" });
+            let mut line = format!("  {task:width$}  {DIM}{time}{DIM:#}  {state}{running}");
+            if let Some(Thread { agent, title, .. }) = thread {
+                line += &format!("  {DIM}{agent}:{DIM:#} ");
+                line += &console::fitted(&escape(title), &line);
+            }
+            lines.push(line);
         }
     }
     lines.join("\n")

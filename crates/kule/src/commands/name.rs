@@ -4,15 +4,16 @@ use serde_json::json;
 use crate::context::{Context, TaskArg};
 
 #[derive(clap::Args)]
+#[command(allow_missing_positional = true)]
 pub struct Args {
-    /// An id, the start of one, or a name
-    task: String,
+    #[command(flatten)]
+    task: TaskArg,
     /// Its new name
     name: String,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<u8> {
-    let task = context.task(&TaskArg { task: Some(args.task) })?;
+    let task = context.task(&args.task)?;
     context.engine.rename(&task, &args.name)?;
     context.report(
         || json!({"id": task.id, "name": args.name}),

@@ -37,7 +37,7 @@ pub fn offer(context: &Context, review: Review) -> Result<bool> {
                     return Ok(true);
                 }
             }
-            None | Some("" | "k" | "keep") => {
+            None | Some("" | "k" | "keep" | "q") => {
                 console::tell(format!(
                     "{DIM}Kept. `kule shell {0}` goes back in, and `kule commit {0}` applies it.{DIM:#}",
                     task.id

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<u8> {
-    let task = context.task(&args.task)?;
+    let task = context.task_before_paths(&args.task, "rollback")?;
     let paths = context.paths(&task, &args.paths)?;
     let restored = busy("rolling back", || context.engine.rollback(&task, &paths))?;
     context.report(|| json!(restored), || text(&task, &restored))

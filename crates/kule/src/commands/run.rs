@@ -36,16 +36,16 @@ pub struct Args {
     talk: talk::Args,
 }
 
+const IN_QUOTES: &str = "in quotes: kule run \"fix the failing test\"";
+
 pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     if args.words.len() > 2 {
-        return Err(Error::new(
-            "the prompt must be one argument",
-            "put it in quotes: kule run \"fix the failing test\"",
-        ));
+        return Err(Error::new("the prompt must be one argument", format!("put it {IN_QUOTES}")));
     }
     if let Some(id) = detach::own_task() {
         return run_detached(args, TaskArg { task: Some(id) }, context);
     }
+    check_words(&args.words, context)?;
     let prompt = read_prompt(&args.words.pop().unwrap_or_default())?;
     let (setup, is_new) = args.talk.set_up(&TaskArg { task: args.words.pop() }, context)?;
     if args.detach {
@@ -69,6 +69,22 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
     let (outcome, Some(review)) = (outcome?, review) else { return Ok(0) };
     let (code, committed) = conclude(context, &review, &outcome, args.commit)?;
     committed.map(|(text, json)| context.report(|| json, || text)).transpose().map(|_| code)
+}
+
+/// Only their number tells a task from a prompt, and an agent would work on a slip at the user's cost.
+fn check_words(words: &[String], Context { engine, place, .. }: &Context) -> Result<()> {
+    match words {
+        [id] if id.len() == 8 && engine.task(id)?.is_some() => Err(Error::new(
+            format!("{id} is a task, and there is no prompt"),
+            format!("add one: `kule run {id} PROMPT`; or talk with `kule chat {id}`"),
+        )),
+        [task, _] => {
+            let hint =
+                format!("`kule list` shows the tasks; put a prompt of several words {IN_QUOTES}");
+            engine.named_task(task, place, &hint).map(drop)
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Nobody sees a report, so nothing counts as shown.

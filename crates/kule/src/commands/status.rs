@@ -1,8 +1,10 @@
+use std::io::IsTerminal;
+
 use kule_engine::{Result, Verdict};
 
-use crate::console::busy;
+use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
-use crate::show::report::Report;
+use crate::show::report::{Length, Report};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +25,16 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         connections: &engine.connections(&task)?,
         with_next_move: true,
     };
-    context.report(|| report.json(), || report.text(usize::MAX).0)?;
-    engine.mark_shown(&review, &review.effects)?;
+    let listed = if context.json {
+        console::print_json(&report.json())?;
+        review.effects.iter().collect()
+    } else {
+        let length = if std::io::stdout().is_terminal() { Length::Folded } else { Length::Whole };
+        let (text, listed) = report.text(length);
+        console::print(text)?;
+        listed
+    };
+    engine.mark_shown(&review, listed)?;
     Ok(match args.exit_code {
         true if review.verdict() != Verdict::Pass => crate::HELD,
         true if !outlook.conflicts.is_empty() => crate::CONFLICT,

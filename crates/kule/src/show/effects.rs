@@ -34,14 +34,24 @@ pub fn groups<'a>(
     groups.into_iter().map(group).collect()
 }
 
-/// Lists up to `most` effects of each group. Also returns those that it listed.
+/// However little room there is, a group lists this many.
+const MIN_LISTED: usize = 5;
+
+/// Lists about `room` effects, by cutting the longest groups. Also returns those that it listed.
 pub fn list<'a>(
     review: &Review,
     effects: impl IntoIterator<Item = &'a Effect>,
-    most: usize,
+    room: usize,
 ) -> (Vec<String>, Vec<&'a Effect>) {
     let (mut lines, mut listed) = (Vec::new(), Vec::new());
-    for Group { heading, mut effects } in groups(review, effects) {
+    let groups = groups(review, effects);
+    let total =
+        |most: usize| groups.iter().map(|group| most.min(group.effects.len())).sum::<usize>();
+    let most = match total(room) <= room {
+        true => room,
+        false => (MIN_LISTED..room).rfind(|&most| total(most) <= room).unwrap_or(MIN_LISTED),
+    };
+    for Group { heading, mut effects } in groups {
         let more = effects.split_off(most.min(effects.len())).len();
         lines.push(heading);
         lines.extend(effects.iter().map(|effect| entry(effect, "  ")));

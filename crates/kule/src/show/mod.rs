@@ -1,5 +1,6 @@
 //! Turning the engine's values into text for people. Whatever came from a task is escaped on the way.
 
+mod bulk;
 pub mod checks;
 pub mod diff;
 pub mod effects;

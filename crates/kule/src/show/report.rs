@@ -1,12 +1,13 @@
 //! The state of a task, as `status` gives it and as a run ends.
 
 use kule_engine::{
-    Effect, Outcome, Outlook, Review, Tally, Verdict, checks, count, escape, path_text,
+    Clashing, Effect, Outcome, Outlook, Review, Tally, Verdict, checks, count, escape, path_text,
 };
 use serde_json::{Value, json};
 
-use super::effects;
+use super::receipt::paths;
 use super::style::{self, BOLD, DIM, RED, YELLOW, few};
+use super::{bulk, effects};
 
 pub struct Report<'a> {
     pub review: &'a Review,
@@ -15,14 +16,22 @@ pub struct Report<'a> {
     pub with_next_move: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Length {
+    Whole,
+    /// A large new folder takes one line.
+    Folded,
+    /// Folded, and then cut, so that a command's own output stays on the screen.
+    Short,
+}
+
 const MAX_HOSTS: usize = 20;
+/// The effects, and the conflicts, that a short report has room for.
+const ROOM: usize = 25;
 
 impl<'a> Report<'a> {
     pub fn json(&self) -> Value {
         let Self { review, outlook, connections, .. } = self;
-        let paths = |paths: &[kule_engine::TreePath]| {
-            paths.iter().map(|path| path_text(path.as_path())).collect::<Vec<_>>()
-        };
         json!({
             "task": review.task.id,
             "name": review.task.name,
@@ -40,10 +49,15 @@ impl<'a> Report<'a> {
         })
     }
 
-    /// Lists up to `most` effects of each group. Also returns those that it listed.
-    pub fn text(&self, most: usize) -> (String, Vec<&'a Effect>) {
+    /// Also returns the effects that it listed.
+    pub fn text(&self, length: Length) -> (String, Vec<&'a Effect>) {
         let Self { review, outlook, .. } = self;
-        let (effects, listed) = effects::list(review, &review.effects, most);
+        let most = if length == Length::Short { ROOM } else { usize::MAX };
+        let (bulks, rest) = match length {
+            Length::Whole => (Vec::new(), review.effects.iter().collect()),
+            Length::Folded | Length::Short => bulk::fold(review),
+        };
+        let (effects, listed) = effects::list(review, rest, most);
         let changes = if review.effects.is_empty() {
             "no changes".to_owned()
         } else {
@@ -51,10 +65,13 @@ impl<'a> Report<'a> {
         };
         let mut lines =
             [vec![format!("{BOLD}task {}{BOLD:#}: {changes}", review.task)], effects].concat();
-        if !review.ignored().is_empty() {
+        lines.extend(bulk::lines(review, &bulks));
+        let mut ignored = review.ignored().to_vec();
+        ignored.retain(|ignored| !bulks.iter().any(|bulk| ignored.path.starts_with(bulk.path)));
+        if !ignored.is_empty() {
             lines.push(format!(
                 "{DIM}Ignored, and left in the task: {}{DIM:#}",
-                style::ignored(review.ignored())
+                style::ignored(&ignored)
             ));
         }
         if !outlook.merged.is_empty() {
@@ -80,7 +97,10 @@ impl<'a> Report<'a> {
                 review.task.id
             ));
         }
-        lines.extend(super::checks::lines(&outlook.checks, false));
+        // Once all is committed, the results are of work that has left the task.
+        if !(review.effects.is_empty() && outlook.checks.is_stale) {
+            lines.extend(super::checks::lines(&outlook.checks, false));
+        }
         lines.extend(self.network());
         lines.extend(self.next_move().map(|next| format!("{DIM}next:{DIM:#} {next}")));
         (lines.join("\n"), listed)
@@ -133,6 +153,11 @@ impl<'a> Report<'a> {
         let (id, effects) = (&self.review.task.id, &self.review.effects);
         let then = match self.review.verdict() {
             _ if effects.is_empty() || !self.with_next_move => return None,
+            _ if self.outlook.conflicts.iter().any(Clashing::is_of_whole_folder) => {
+                return Some(format!(
+                    "put the folder back, or where it is now: kule diff {id} | git apply"
+                ));
+            }
             _ if self
                 .outlook
                 .conflicts

@@ -142,7 +142,8 @@ fn chosen_hunks_go_in_and_the_rest_stays_pending() {
     ! +last
     !  30
     ! Commit hunk 3 of 3? [y,n,a,d,q,?] 
-    ! y: yes   n: no   a: this and the rest of the file   d: none of the rest of the file   q: commit what is chosen so far
+    ! y: yes   n: no   a: this and the rest of the file
+    ! d: none of the rest of the file   q: commit what is chosen so far
     ! Commit hunk 3 of 3? [y,n,a,d,q,?] 
     ! pass  created   b.txt  (text-files)
     ! @@ -0,0 +1 @@

@@ -62,7 +62,7 @@ fn an_extension_is_held_until_approved_and_again_after_any_change() {
     notes            1 agent, 1 server, held: not approved as it stands; review it with `kule ext show notes`, then `kule ext approve notes`
     $ kule run --agent noter hello
     ! kule: noter is held: not approved as it stands; review it with `kule ext show notes`, then `kule ext approve notes`
-    ! hint: approve it if you trust it with that
+    ! hint: an agent runs only once you have approved what its profile opens
     [exit 2]
     $ kule ext approve notes
     extension         notes

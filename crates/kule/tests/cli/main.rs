@@ -52,6 +52,7 @@ mod servers;
 mod services;
 mod shell;
 mod sign_in;
+mod slips;
 mod steps;
 mod stored;
 mod tasks;

@@ -53,7 +53,7 @@ fn a_profile_runs_only_as_it_was_approved() {
     Add your own in /world/home/.kule/agents.toml (format: kule agents show claude-code).
     $ kule run --agent mine "$PROMPT"
     ! kule: mine is held: not approved as it stands; review it with `kule agents show mine`, then `kule agents approve mine`
-    ! hint: approve it if you trust it with that
+    ! hint: an agent runs only once you have approved what its profile opens
     [exit 2]
     $ kule agents approve mine
     [[agent]]  mine
@@ -71,7 +71,7 @@ fn a_profile_runs_only_as_it_was_approved() {
     $ kule agents revoke mine; kule exec --agent mine -- true
     mine is no longer approved
     ! kule: mine is held: not approved as it stands; review it with `kule agents show mine`, then `kule agents approve mine`
-    ! hint: approve it if you trust it with that
+    ! hint: an agent runs only once you have approved what its profile opens
     [exit 125]
     $ kule agents remove mine; cat ~/.kule/agents.toml
     removed mine
