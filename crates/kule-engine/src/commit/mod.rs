@@ -1,7 +1,9 @@
 //! Applying reviewed work to the user's folder, and taking it back.
 
+mod bases;
 mod branch;
 mod database;
+mod find;
 mod outlook;
 mod repository;
 mod transaction;

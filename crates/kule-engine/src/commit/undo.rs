@@ -1,99 +1,16 @@
 //! Taking a commit back, and applying it again.
 
-use std::collections::BTreeSet;
-
-use kule_git::{Lowering, Move, is_in_git, merger};
-use kule_tree::{Change, Clash, Contents, Edit, Hashes, Mask, Reconciler, TreePath, View};
+use kule_git::is_in_git;
+use kule_tree::{Clash, Contents, Edit, Mask};
 
 use super::transfer::{Fitter, MARKED};
 use super::{Clashing, Commit, Receipt, Record, conflict_error};
-use crate::copy::{Base, Held};
 use crate::history::Action;
 use crate::store::Durability;
 use crate::trees::Trees;
-use crate::{Allow, Area, Engine, Error, Happening, Place, Result, Task, escape, shown};
+use crate::{Allow, Area, Engine, Error, Happening, Result, Task};
 
 impl Engine {
-    /// The commit with this id; else the task's newest, else the folder's. `undone` says which kind is wanted.
-    pub fn find_commit(
-        &self,
-        task: Option<&str>,
-        id: Option<&str>,
-        undone: bool,
-        place: &Place,
-    ) -> Result<Commit> {
-        let verb = if undone { "redo" } else { "undo" };
-        let fail = |message: String| Err(Error::new(message, "`kule history` lists the commits"));
-        // A receipt gives both ids, and they look alike.
-        let find = |typed: &str| {
-            self.find_committer(typed, place).or_else(|error| {
-                Err(match &self.store.commits_matching(&typed.to_ascii_lowercase())?[..] {
-                    [Commit { id, .. }] => Error::new(
-                        format!("{id} is a commit, and no task"),
-                        format!("name it with `kule {verb} --commit {id}`"),
-                    ),
-                    _ => error,
-                })
-            })
-        };
-        let task = task.map(find).transpose()?;
-        if let Some(id) = id {
-            let mut found = if id.is_empty() {
-                Vec::new()
-            } else {
-                self.store.commits_matching(&id.to_ascii_lowercase())?
-            };
-            found.retain(|commit| task.as_ref().is_none_or(|task| commit.task == *task));
-            return match &found[..] {
-                [commit] if commit.undone == undone => Ok(commit.clone()),
-                [commit] => fail(format!(
-                    "commit {} is {}",
-                    commit.id,
-                    if undone { "not undone" } else { "already undone" }
-                )),
-                [] => fail(format!("there is no commit `{}`", escape(id))),
-                _ => fail(format!("`{}` could be several commits", escape(id))),
-            };
-        }
-        let found = match &task {
-            Some(task) => self
-                .store
-                .commits_of(task)?
-                .into_iter()
-                .find(|commit| commit.undone == undone && commit.area == Area::Workspace),
-            None => self.newest_commit_here(undone, place)?,
-        };
-        let whose = task.map_or_else(|| shown(place.workspace()), |task| format!("task {task}"));
-        found.map_or_else(|| fail(format!("{whose} has no commit to {verb}")), Ok)
-    }
-
-    /// Looks only in the nearest enclosing workspace that has any commit.
-    fn newest_commit_here(&self, undone: bool, place: &Place) -> Result<Option<Commit>> {
-        for folder in place.enclosing() {
-            let found = self.store.newest_commit_in(folder, undone)?;
-            if found.is_some()
-                || self.store.newest_commit_in(folder, !undone)?.is_some()
-                || !self.store.tasks_in(folder)?.is_empty()
-            {
-                return Ok(found);
-            }
-        }
-        Ok(None)
-    }
-
-    /// The id of a task, which may have been removed.
-    pub(crate) fn find_committer(&self, typed: &str, place: &Place) -> Result<String> {
-        self.find_task(Some(typed), place).map(|task| task.id).or_else(|error| {
-            let mut tasks: BTreeSet<String> = self
-                .store
-                .commits_of(&typed.to_ascii_lowercase())?
-                .into_iter()
-                .map(|commit| commit.task)
-                .collect();
-            tasks.pop_first().filter(|_| tasks.is_empty() && !typed.is_empty()).ok_or(error)
-        })
-    }
-
     /// Takes a commit back, keeping later edits where they merge. Its changes are then pending in its task again.
     pub fn undo(&self, commit: &Commit) -> Result<Receipt> {
         let (_held_off, task) = (self.home.hold_off_gc()?, self.store.task(&commit.task)?);
@@ -266,95 +183,5 @@ impl Engine {
                 "`kule history` shows which",
             )
         })
-    }
-}
-
-impl Held<'_> {
-    /// Each base of the task that has taken the commit in, with the commit taken out again.
-    fn bases_without(&self, commit: &Commit, record: &Record) -> Result<Vec<(i64, Base)>> {
-        let changes: Vec<Change> = record.base_changes.iter().map(Change::reversed).collect();
-        let moves: Vec<_> = record
-            .base_moves
-            .iter()
-            .map(|(dir, moves)| (dir.clone(), moves.iter().map(Move::reversed).collect()))
-            .collect();
-        let mut bases = self.engine.store.bases(&self.task.id, Some(&self.area))?;
-        bases.retain_mut(|(_, base)| base.commits.remove(&commit.id));
-        bases.iter_mut().try_for_each(|(_, base)| self.shift(base, &changes, &moves))?;
-        Ok(bases)
-    }
-
-    /// The task's base with the commit in it, but for what the copy has lost. That would leave the reverse change pending.
-    fn base_with(&self, commit: &Commit, record: &Record) -> Result<Base> {
-        let look = self.look()?;
-        let lost: BTreeSet<TreePath> = self
-            .fitting(&look.after, &record.base_changes, &[])?
-            .into_iter()
-            .map(|change| change.path)
-            .collect();
-        let changes: Vec<Change> = record
-            .base_changes
-            .iter()
-            .filter(|change| !lost.contains(&change.path))
-            .cloned()
-            .collect();
-        let mut moves = Vec::new();
-        for unit in &record.base_moves {
-            moves.extend(
-                self.fitting(&look.after, &[], std::slice::from_ref(unit))?
-                    .is_empty()
-                    .then(|| unit.clone()),
-            );
-        }
-        let mut base = look.base;
-        base.commits.insert(commit.id.clone());
-        self.shift(&mut base, &changes, &moves).map(|()| base)
-    }
-
-    /// Applies to a base what fits it. What does not stays as it is, and then counts as the user's own change.
-    fn shift(
-        &self,
-        base: &mut Base,
-        changes: &[Change],
-        moves: &[(TreePath, Vec<Move>)],
-    ) -> Result<()> {
-        let fitting = self.fitting(&self.view(base.overrides.clone()), changes, moves)?;
-        let blobs = &self.engine.home.blobs;
-        blobs.persist(
-            fitting
-                .iter()
-                .filter_map(|change| change.after.as_ref())
-                .filter(|node| blobs.has(node))
-                .filter_map(|node| node.hash()),
-        )?;
-        base.take_in(&fitting);
-        Ok(())
-    }
-
-    /// What it takes to give `tree` these changes and moves, leaving out those that conflict.
-    fn fitting(
-        &self,
-        tree: &View,
-        changes: &[Change],
-        moves: &[(TreePath, Vec<Move>)],
-    ) -> Result<Vec<Change>> {
-        let mut edits: Vec<Edit> = changes.iter().cloned().map(Edit::from).collect();
-        for (dir, moves) in moves {
-            let lowered = Lowering {
-                target: &tree.descend(dir)?,
-                blobs: &self.engine.home.blobs,
-                may_advance: &|_, _| false,
-            }
-            .lower(moves)?;
-            edits.extend(lowered.changes.into_iter().map(Edit::from));
-        }
-        let reconciler = Reconciler {
-            tree,
-            contents: self.contents(),
-            trial: Some(&Hashes::default()),
-            clash: Clash::Merge,
-            merger,
-        };
-        Ok(reconciler.reconcile(&edits)?.edits.iter().map(Edit::change).collect())
     }
 }

@@ -6,8 +6,8 @@ use kule_git::Repository;
 use kule_policy::Verdict;
 use kule_tree::{Change, Ignored, Node, TreePath};
 
+use super::ties::Ties;
 use super::{Effect, Review, Subject};
-use crate::commit::database_files;
 use crate::{Engine, Error, ErrorKind, Result, count};
 
 #[derive(Clone, Debug, Default)]
@@ -275,76 +275,5 @@ impl Review {
                 .cloned(),
         );
         changes.sort_by(|one, other| one.path.cmp(&other.path));
-    }
-}
-
-/// Which effects make no sense without which.
-struct Ties<'a> {
-    review: &'a Review,
-    by_path: BTreeMap<&'a TreePath, usize>,
-    /// The effects on each repository's refs and index.
-    units: BTreeMap<&'a TreePath, Vec<usize>>,
-}
-
-impl<'a> Ties<'a> {
-    fn new(review: &'a Review) -> Self {
-        let effects = review.effects.iter().enumerate();
-        let paths = effects
-            .clone()
-            .flat_map(|(number, effect)| effect.paths().map(move |path| (path, number)));
-        let mut ties = Self { review, by_path: paths.collect(), units: BTreeMap::new() };
-        for (number, effect) in effects {
-            if let Subject::Git(git) = &effect.subject
-                && git.in_unit
-            {
-                ties.units.entry(&git.repository).or_default().push(number);
-            }
-        }
-        ties
-    }
-
-    fn needs(&self, number: usize) -> Vec<usize> {
-        let effect = &self.review.effects[number];
-        let is_folder = |node: &Option<Node>| node.as_ref().is_some_and(Node::is_folder);
-        let mut needs = Vec::new();
-        if let Subject::Git(git) = &effect.subject
-            && let Some(unit) = self.units.get(&git.repository)
-        {
-            // A ring ties a unit together. The settings of a new repository are nothing without its refs.
-            let is_new = || {
-                self.review
-                    .look
-                    .before
-                    .descend(&git.repository)
-                    .and_then(|dir| dir.kind(b"HEAD"))
-                    .is_ok_and(|head| head.is_none())
-            };
-            if git.in_unit || is_new() {
-                needs.push(unit[unit.partition_point(|&other| other <= number) % unit.len()]);
-            }
-        }
-        let Some(difference) = effect.difference() else { return needs };
-        let makes_folder = |other: &usize| {
-            self.review.effects[*other].difference().is_some_and(|other| !is_folder(&other.before))
-        };
-        needs.extend(
-            difference
-                .path
-                .ancestors()
-                .filter_map(|folder| self.by_path.get(&folder).copied())
-                .filter(makes_folder),
-        );
-        if is_folder(&difference.before) && !is_folder(&difference.after) {
-            needs.extend(
-                self.by_path
-                    .range::<TreePath, _>(&difference.path..)
-                    .take_while(|(path, _)| path.starts_with(&difference.path))
-                    .map(|(_, other)| *other),
-            );
-        }
-        needs.extend(
-            database_files(&difference.path).iter().filter_map(|path| self.by_path.get(path)),
-        );
-        needs
     }
 }

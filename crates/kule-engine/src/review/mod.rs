@@ -5,6 +5,7 @@ mod effect;
 mod files;
 mod git;
 mod judge;
+mod ties;
 
 use std::collections::BTreeSet;
 use std::io::Write;
