@@ -6,16 +6,21 @@ mod commands;
 mod console;
 mod context;
 mod editor;
+mod misuse;
 mod permits;
 mod relay;
 mod show;
 mod slash;
 mod stepper;
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::error::ErrorKind::{
+    DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand, DisplayVersion,
+};
+use clap::{CommandFactory, FromArgMatches, Parser};
 use kule_engine::{Error, ErrorKind};
 
 use crate::commands::Command;
@@ -53,16 +58,25 @@ fn main() -> ExitCode {
         console::complain(&error.into());
         return ExitCode::from(FAILED);
     }
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
-        Err(error) => return misused(&error),
-    };
-    let failed = failure_code(command_name().as_deref());
-    let outcome = cli.command.run(|| Context::open(cli.home, cli.json));
+    let failed = failure_code(misuse::command_name().as_deref());
+    let outcome = parse().and_then(|cli| cli.command.run(|| Context::open(cli.home, cli.json)));
     ExitCode::from(outcome.unwrap_or_else(|error| {
         console::complain(&error);
         exit_code(&error, failed)
     }))
+}
+
+/// Exits once it has given help or the version.
+fn parse() -> kule_engine::Result<Cli> {
+    // Help is wrapped only for a terminal.
+    let command = Cli::command();
+    let command = if std::io::stdout().is_terminal() { command } else { command.term_width(0) };
+    let parsed =
+        command.try_get_matches().and_then(|mut found| Cli::from_arg_matches_mut(&mut found));
+    parsed.map_err(|error| match error.kind() {
+        DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand | DisplayVersion => error.exit(),
+        _ => misuse::explain(&error),
+    })
 }
 
 fn exit_code(error: &Error, failed: u8) -> u8 {
@@ -74,40 +88,6 @@ fn exit_code(error: &Error, failed: u8) -> u8 {
         ErrorKind::CannotRun => 126,
         ErrorKind::NotFound => 127,
     }
-}
-
-fn misused(error: &clap::Error) -> ExitCode {
-    if !error.use_stderr()
-        || error.kind() == clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
-    {
-        error.exit();
-    }
-    let command = command_name();
-    let text = error.render().to_string();
-    let what = text
-        .split("\n\n")
-        .next()
-        .unwrap_or_default()
-        .trim_start_matches("error: ")
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    let tip = text.lines().find_map(|line| line.trim().strip_prefix("tip: ")).map(str::to_owned);
-    let hint = match command.as_deref() {
-        Some("exec") if error.kind() != clap::error::ErrorKind::ValueValidation => {
-            "put the command after `--`, as in `kule exec -- make test`; see `kule exec --help`"
-                .to_owned()
-        }
-        Some(command) => tip.unwrap_or_else(|| format!("see `kule {command} --help`")),
-        None => tip.unwrap_or_else(|| "see `kule --help`".to_owned()),
-    };
-    console::complain(&Error::new(what, hint));
-    ExitCode::from(failure_code(command.as_deref()))
-}
-
-fn command_name() -> Option<String> {
-    let mut words = std::env::args_os().skip(1).filter_map(|word| word.into_string().ok());
-    words.find(|word| <Command as clap::Subcommand>::has_subcommand(word))
 }
 
 fn failure_code(command: Option<&str>) -> u8 {

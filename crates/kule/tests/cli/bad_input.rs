@@ -65,7 +65,7 @@ fn before_there_is_a_home() {
     ! hint: `kule list` shows the tasks
     [exit 125]
     $ kule exec make
-    ! kule: the following required arguments were not provided: <COMMAND>...
+    ! kule: missing <COMMAND>...
     ! hint: put the command after `--`, as in `kule exec -- make test`; see `kule exec --help`
     [exit 125]
     $ kule exec --allow-host 'a b' -- true
@@ -90,7 +90,7 @@ fn before_there_is_a_home() {
     [exit 2]
     $ kule comit
     ! kule: unrecognized subcommand 'comit'
-    ! hint: a similar subcommand exists: 'commit'
+    ! hint: did you mean `kule commit`?
     [exit 2]
     $ kule new --allow everything
     ! kule: invalid value 'everything' for '--allow <git,ci>' [possible values: git, ci]

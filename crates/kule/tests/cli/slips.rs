@@ -202,3 +202,103 @@ fn a_long_title_keeps_to_its_line() {
     let shown = Terminal::open(&world, "NO_COLOR=1 kule list").expect("…");
     assert_eq!(shown.lines().last().unwrap().chars().count(), 80, "{shown}");
 }
+
+#[test]
+fn a_command_line_that_does_not_parse() {
+    assert_snapshot!(world("").transcript(&[
+        "kule add .",
+        "kule reset --hard",
+        "kule 'fix the bug'",
+        "kule stauts",
+        "kule help x",
+        "kule secrets lst",
+        "kule secrets add TOKEN",
+        "kule commit -am done",
+        "kule commit --aprove",
+        "kule diff --cached",
+        "kule diff a.txt b.txt",
+        "kule history a.txt",
+        "kule rewind 1",
+        "kule exec make -j2",
+        "kule exec --rm -- make",
+        "kule exec --allow example.test -- make",
+        "kule shell -- make test",
+    ]), @r"
+    $ kule add .
+    ! kule: unrecognized subcommand 'add'
+    ! hint: nothing is staged; `kule commit` applies all changes, and `kule commit -- PATH…` some
+    [exit 2]
+    $ kule reset --hard
+    ! kule: unrecognized subcommand 'reset'
+    ! hint: `kule rollback` throws a task's changes away, and `kule rewind` goes back to a step
+    [exit 2]
+    $ kule 'fix the bug'
+    ! kule: unrecognized subcommand 'fix the bug'
+    ! hint: for a prompt, use `kule run 'fix the bug'`
+    [exit 2]
+    $ kule stauts
+    ! kule: unrecognized subcommand 'stauts'
+    ! hint: did you mean `kule status`?
+    [exit 2]
+    $ kule help x
+    ! kule: unrecognized subcommand 'x'
+    ! hint: see `kule --help`
+    [exit 2]
+    $ kule secrets lst
+    ! kule: unrecognized subcommand 'lst'
+    ! hint: did you mean `kule secrets list`?
+    [exit 2]
+    $ kule secrets add TOKEN
+    ! kule: missing --host <HOST>...
+    ! hint: see `kule secrets add --help`
+    [exit 2]
+    $ kule commit -am done
+    ! kule: unexpected argument '-a' found
+    ! hint: `kule commit` applies all changes by itself
+    [exit 2]
+    $ kule commit --aprove
+    ! kule: unexpected argument '--aprove' found
+    ! hint: did you mean --approve?
+    [exit 2]
+    $ kule diff --cached
+    ! kule: unexpected argument '--cached' found
+    ! hint: see `kule diff --help`
+    [exit 2]
+    $ kule diff a.txt b.txt
+    ! kule: unexpected argument 'b.txt' found
+    ! hint: paths go after `--`; see `kule diff --help`
+    [exit 2]
+    $ kule history a.txt
+    ! kule: unexpected argument 'a.txt' found
+    ! hint: paths go after `--`; see `kule history --help`
+    [exit 2]
+    $ kule rewind 1
+    ! kule: missing --to <STEP>
+    ! hint: give a step from `kule steps`, as in `kule rewind --to 1`
+    [exit 2]
+    $ kule exec make -j2
+    ! kule: unexpected argument '-j' found
+    ! hint: put the command after `--`, as in `kule exec -- make test`; see `kule exec --help`
+    [exit 125]
+    $ kule exec --rm -- make
+    ! kule: unexpected argument '--rm' found
+    ! hint: see `kule exec --help`
+    [exit 125]
+    $ kule exec --allow example.test -- make
+    ! kule: invalid value 'example.test' for '--allow <git,ci>' [possible values: git, ci]
+    ! hint: for a host, use --allow-host
+    [exit 125]
+    $ kule shell -- make test
+    ! kule: unexpected argument 'test' found
+    ! hint: `kule exec -- COMMAND` runs one command
+    [exit 125]
+    ");
+}
+
+#[test]
+fn help_fits_the_terminal() {
+    let world = world("");
+    let help = Terminal::open(&world, "NO_COLOR=1 kule exec --help; echo END").expect("END");
+    assert!(help.contains("--allow-host"), "{help}");
+    assert!(help.lines().all(|line| line.chars().count() <= 80), "{help}");
+}
