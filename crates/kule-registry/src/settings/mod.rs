@@ -1,6 +1,7 @@
 //! The user's mirrors and tokens, restated for a task. Nothing else of a settings file is passed on.
 
 mod cargo;
+mod maven;
 mod npm;
 mod python;
 
@@ -12,6 +13,9 @@ use kule_proxy::{Key, Secret};
 pub(crate) use self::cargo::home as cargo_home;
 use crate::Host;
 use crate::address::Address;
+
+/// A user's name of this length is taken for a token.
+const MIN_TOKEN: usize = 20;
 
 #[derive(Default)]
 pub struct Settings {
@@ -32,6 +36,7 @@ impl Settings {
         settings.read_python(home);
         settings.read_cargo(home);
         settings.read_go(home);
+        settings.read_maven(home);
         settings
     }
 
@@ -64,7 +69,7 @@ impl Settings {
         };
         let login = address.login.clone().or_else(from_netrc).and_then(|(name, password)| {
             // Either half can be the token, and the proxy fills both.
-            let name = if password.is_empty() || name.len() >= 20 {
+            let name = if password.is_empty() || name.len() >= MIN_TOKEN {
                 self.placeholder(&name, &address.host)?
             } else {
                 percent_encoding::utf8_percent_encode(&name, percent_encoding::NON_ALPHANUMERIC)
@@ -78,13 +83,15 @@ impl Settings {
         Some(address.with_login(login.as_deref()))
     }
 
-    fn placeholder(&mut self, token: &str, (host, _): &Host) -> Option<String> {
-        let key =
-            Key::new("a registry's token", Secret::new(token.into()), vec![host.clone()], true)
-                .ok()?;
+    fn placeholder(&mut self, token: &str, host: &Host) -> Option<String> {
+        let key = key(token, host)?;
         self.keys.push(key.clone());
         Some(key.placeholder)
     }
+}
+
+fn key(token: &str, (host, _): &Host) -> Option<Key> {
+    Key::new("a registry's token", Secret::new(token.into()), vec![host.clone()], true).ok()
 }
 
 fn netrc_login(home: &Path, host: &str) -> Option<(String, String)> {

@@ -124,6 +124,47 @@ fn cargo_fetches() {
 }
 
 #[test]
+fn maven_fetches_from_a_mirror_with_a_login() {
+    const SETTINGS: &str = r#"<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0">
+      <servers>
+        <server><id>other</id><username>me</username><password>dummy-other</password></server>
+        <server><id>work</id><username>me</username><password>PASSWORD</password></server>
+      </servers>
+      <mirrors><mirror><id>work</id><mirrorOf>*</mirrorOf><url>https://mirror.example.test/</url></mirror></mirrors>
+      <profiles><profile><id>more</id><repositories>
+        <repository><id>other</id><url>https://mirror.example.test/other</url></repository>
+      </repositories></profile></profiles>
+    </settings>"#;
+    const PARENT: &str =
+        "<groupId>test</groupId><artifactId>parent</artifactId><version>1</version>";
+    let pom = |body| format!("<project><modelVersion>4.0.0</modelVersion>{body}</project>");
+    offline(|| {
+        for password in ["dummy&#45;token", "${env.WORK_PASSWORD}"] {
+            let mut world = world("mkdir ~/.m2");
+            world.set("WORK_PASSWORD", "dummy-token");
+            fs::write(world.home.join(".m2/settings.xml"), SETTINGS.replace("PASSWORD", password))
+                .unwrap();
+            let child = pom(format!("<parent>{PARENT}</parent><artifactId>app</artifactId>"));
+            fs::write(world.folder.join("pom.xml"), child).unwrap();
+            let parent = pom(format!("{PARENT}<packaging>pom</packaging>"));
+            let serve = move |request: &Request| match request.path.ends_with(".pom") {
+                true => Response::ok(parent.clone()),
+                false => Response::new(404, ""),
+            };
+            world
+                .internet
+                .serve("mirror.example.test", guarded("Basic bWU6ZHVtbXktdG9rZW4=", serve));
+            world.sh("kule new");
+            // Java takes the home from the system's list of users.
+            world.inside("PATH=${PATH#*:} MAVEN_OPTS=-Duser.home=$HOME mvn --batch-mode validate; test -f ~/.m2/repository/test/parent/1/parent-1.pom");
+            let put = "curl -so /dev/null -w '%{http_code}' -X PUT -d notes https://mirror.example.test/a.pom";
+            assert_eq!(world.inside(put), "403");
+            is_nowhere(&world, "dummy-");
+        }
+    });
+}
+
+#[test]
 fn a_project_cannot_name_a_registry() {
     let world =
         with_docs("echo '{}' > package.json; echo registry=https://docs.example.test/ > .npmrc");
