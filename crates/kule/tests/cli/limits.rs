@@ -119,7 +119,7 @@ fn limits_come_from_the_users_settings_unless_a_flag_says_otherwise() {
     ! hint: correct it; [limits] takes time = "30m", memory = "8G", processes = 1000 and disk = "20G"
     [exit 125]
     $ printf '[limits]\nmemroy = 1\n' > ~/.kule/config.toml; kule exec -c -- echo ran
-    ! kule: /world/home/.kule/config.toml:2: unknown field `memroy`, expected one of `time`, `memory`, `processes`, `disk`
+    ! kule: /world/home/.kule/config.toml:2: unknown field `memroy`, expected one of `time`, `timeout`, `memory`, `processes`, `disk`
     ! hint: correct it; [limits] takes time = "30m", memory = "8G", processes = 1000 and disk = "20G"
     [exit 125]
     "#);

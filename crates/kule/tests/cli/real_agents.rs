@@ -15,6 +15,8 @@ struct Vendor {
     /// On the screen when it waits for a prompt.
     ready: &'static str,
     quit: &'static str,
+    /// It gives an MCP server's instructions to its model.
+    heeds_server_instructions: bool,
     /// How its model calls `kule_test`.
     test: fn() -> Reply,
 }
@@ -27,6 +29,7 @@ const CLAUDE: Vendor = Vendor {
     instructions: ".claude/CLAUDE.md",
     ready: "bypass permissions on",
     quit: "/exit",
+    heeds_server_instructions: true,
     test: || Reply::tool("mcp__kule__kule_test", json!({})),
 };
 const CODEX: Vendor = Vendor {
@@ -38,6 +41,7 @@ const CODEX: Vendor = Vendor {
     ready: "Ask Codex to do anything",
     test: || Reply::tool("exec", json!("text(await tools.mcp__kule__kule_test({}));")),
     quit: "/quit",
+    heeds_server_instructions: false,
 };
 const GEMINI: Vendor = Vendor {
     name: "gemini",
@@ -48,6 +52,7 @@ const GEMINI: Vendor = Vendor {
     ready: "Type your message",
     test: || Reply::tool("mcp_kule_kule_test", json!({})),
     quit: "/quit",
+    heeds_server_instructions: true,
 };
 
 fn with_model(Vendor { host, key, instructions, test, .. }: &Vendor) -> World {
@@ -151,7 +156,8 @@ fn has_its_own_interface(vendor: &Vendor) {
         tmux.run("send-keys Enter");
         tmux.shows(vendor.ready);
         enter("add the notes", "Both are there.");
-        assert!(has_sent(&world, "PASSED test") && has_sent(&world, "Use git only to read"));
+        assert!(has_sent(&world, "PASSED test"));
+        assert_eq!(has_sent(&world, "Use git only to read"), vendor.heeds_server_instructions);
         let good = has_step("LOUD.md");
         enter("now spoil it", "That is spoiled.");
         has_step("a.txt");
