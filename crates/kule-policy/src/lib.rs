@@ -20,6 +20,6 @@ pub use host::{HostName, HostNameError};
 pub use memo::Memo;
 pub use policy::Policy;
 pub use rule::Rule;
-pub use source::{DEFAULT_POLICY, SCHEMA, Source, Sources};
+pub use source::{DEFAULT_POLICY, Source, Sources};
 pub use subject::{Change, Connection, Context, FileEffect, FileKind, GitEffect, GitKind};
 pub use verdict::{Judgement, NO_RULE, REMEMBERED, Verdict};

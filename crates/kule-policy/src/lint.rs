@@ -10,7 +10,8 @@ use crate::file::File;
 use crate::fold::fold;
 use crate::probe::{Probe, Test};
 use crate::rule::{self, Parsed, with_deep_stack};
-use crate::{DEFAULT_POLICY, HostName, NO_RULE, PolicyError, SCHEMA, Source, Sources, Verdict};
+use crate::source::SCHEMA;
+use crate::{DEFAULT_POLICY, HostName, NO_RULE, PolicyError, Source, Sources, Verdict};
 
 const MAX_FILE: usize = 1 << 20;
 

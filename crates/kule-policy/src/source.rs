@@ -5,7 +5,7 @@ pub const DEFAULT_POLICY: &str =
     concat!(include_str!("../rules/changes.cedar"), include_str!("../rules/network.cedar"));
 
 /// What rules can ask about, in Cedar's schema syntax.
-pub const SCHEMA: &str = include_str!("../rules/schema.cedarschema");
+pub(crate) const SCHEMA: &str = include_str!("../rules/schema.cedarschema");
 
 // The halves of the default are parsed apart, so that a connection does not pay for the file rules.
 pub(crate) const DEFAULT_CHANGES: &str = include_str!("../rules/changes.cedar");

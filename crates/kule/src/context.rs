@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use kule_engine::{Engine, ErrorKind, Place, Result, Task, TreePath, quoted};
+use kule_engine::{Commit, Engine, ErrorKind, Place, Result, Task, TreePath, quoted};
 
 use crate::console::{self, Console};
 
@@ -67,6 +67,12 @@ impl Context {
         let running =
             if typed.name().is_some() { None } else { self.engine.running_task(&self.place)? };
         running.map_or_else(|| self.task(typed), Ok)
+    }
+
+    /// The commit for an undo, or an `undone` one for a redo. With an id, `KULE_TASK` does not count.
+    pub fn commit(&self, task: Option<String>, id: Option<&str>, undone: bool) -> Result<Commit> {
+        let task = if id.is_some() { task } else { TaskArg { task }.name() };
+        self.engine.find_commit(task.as_deref(), id, undone, &self.place)
     }
 
     pub fn paths(&self, task: &Task, typed: &[PathBuf]) -> Result<Vec<TreePath>> {

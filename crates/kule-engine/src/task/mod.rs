@@ -146,6 +146,15 @@ impl Pending {
         self.files == 0 && !self.git
     }
 
+    /// Such as `2 files and git changes`.
+    pub fn amount(&self) -> String {
+        match (self.files, self.git) {
+            (0, true) => "git changes".to_owned(),
+            (files, true) => format!("{} and git changes", count(files, "file")),
+            (files, false) => count(files, "file"),
+        }
+    }
+
     /// Whether removing the task would lose work.
     pub fn is_open(&self) -> bool {
         !self.is_empty() && !self.on_branch
@@ -154,13 +163,11 @@ impl Pending {
 
 impl std::fmt::Display for Pending {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let what = match (self.files, self.git) {
-            (0, false) => return out.pad("no changes"),
-            (0, true) => "git changes".to_owned(),
-            (files, false) => count(files, "file"),
-            (files, true) => format!("{} and git changes", count(files, "file")),
-        };
-        out.pad(&format!("{what} {}", if self.on_branch { "on a branch" } else { "pending" }))
+        if self.is_empty() {
+            return out.pad("no changes");
+        }
+        let state = if self.on_branch { "on a branch" } else { "pending" };
+        out.pad(&format!("{} {state}", self.amount()))
     }
 }
 

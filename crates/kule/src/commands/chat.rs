@@ -1,3 +1,5 @@
+use std::io::IsTerminal;
+
 use kule_engine::Result;
 
 use super::talk::{self, Closing};
@@ -19,9 +21,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
     }
     let (setup, is_new) = args.talk.set_up(&TaskArg { task: args.task }, context)?;
     let task = setup.task.clone();
-    let is_typed = console::is_attended()
-        && std::io::IsTerminal::is_terminal(&std::io::stdout())
-        && !context.json;
+    let is_typed = console::is_attended() && std::io::stdout().is_terminal() && !context.json;
     let chat::Ending { ran, unanswered, outcome } =
         if is_typed { chat::on_terminal(context, setup) } else { chat::by_lines(context, setup) }?;
     let closing = Closing {

@@ -1,7 +1,7 @@
 use kule_engine::Result;
 
 use crate::console::busy;
-use crate::context::{Context, TaskArg};
+use crate::context::Context;
 use crate::show::receipt;
 
 #[derive(clap::Args)]
@@ -14,13 +14,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<u8> {
-    let task = if args.commit.is_some() { args.task } else { TaskArg { task: args.task }.name() };
-    let commit = context.engine.find_commit(
-        task.as_deref(),
-        args.commit.as_deref(),
-        true,
-        &context.place,
-    )?;
+    let commit = context.commit(args.task, args.commit.as_deref(), true)?;
     let receipt = busy("applying", || context.engine.redo(&commit))?;
     context.report(|| receipt::json(&receipt), || receipt::text("applied again", &receipt))
 }

@@ -2,7 +2,7 @@ use kule_engine::Result;
 use serde_json::json;
 
 use crate::console::busy;
-use crate::context::{Context, TaskArg};
+use crate::context::Context;
 use crate::show::receipt;
 
 #[derive(clap::Args)]
@@ -18,13 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &mut Context) -> Result<u8> {
-    let task = if args.commit.is_some() { args.task } else { TaskArg { task: args.task }.name() };
-    let commit = context.engine.find_commit(
-        task.as_deref(),
-        args.commit.as_deref(),
-        false,
-        &context.place,
-    )?;
+    let commit = context.commit(args.task, args.commit.as_deref(), false)?;
     if !args.as_task {
         let receipt = busy("undoing", || context.engine.undo(&commit))?;
         return context.report(|| receipt::json(&receipt), || receipt::text("took back", &receipt));

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::{Child, Command, Stdio};
 
-use anstream::{AutoStream, ColorChoice};
+use crate::console;
 
 pub struct Pager {
     held: String,
@@ -44,10 +44,7 @@ impl Pager {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let mut text = std::mem::take(&mut self.held);
-        if AutoStream::choice(&io::stdout()) == ColorChoice::Never {
-            text = anstream::adapter::strip_str(&text).to_string();
-        }
+        let text = console::coloured(std::mem::take(&mut self.held));
         match self.program.as_mut().and_then(|program| program.stdin.as_mut()) {
             Some(input) => input.write_all(text.as_bytes()),
             None => io::stdout().write_all(text.as_bytes()),

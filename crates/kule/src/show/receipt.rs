@@ -1,6 +1,6 @@
 //! What a commit, an undo, a redo, a rollback or a rewind did.
 
-use kule_engine::{Receipt, Task, TreePath, count, escape, path_text};
+use kule_engine::{Pending, Receipt, Task, TreePath, count, escape, path_text};
 use serde_json::{Value, json};
 
 use super::style::few;
@@ -54,9 +54,5 @@ pub fn text(verb: &str, receipt: &Receipt) -> String {
 }
 
 pub fn amount(files: usize, git: bool) -> String {
-    match (files, git) {
-        (0, true) => "git changes".to_owned(),
-        (files, true) => format!("{} and git changes", count(files, "file")),
-        (files, false) => count(files, "file"),
-    }
+    Pending { files, git, on_branch: false }.amount()
 }
