@@ -1,8 +1,9 @@
 //! Taking a commit out of its task's bases, and putting it back in.
 
 use std::collections::BTreeSet;
+use std::io;
 
-use kule_git::{Lowering, Move, merger};
+use kule_git::{Lowered, Lowering, Move, merger};
 use kule_tree::{Change, Clash, Edit, Hashes, Reconciler, TreePath, View};
 
 use super::{Commit, Record};
@@ -75,6 +76,12 @@ impl Held<'_> {
         Ok(())
     }
 
+    /// Moves as changes to the files of `tree`'s git folder `dir`. A branch that has moved there is left as it is.
+    pub fn lower(&self, tree: &View, dir: &TreePath, moves: &[Move]) -> io::Result<Lowered> {
+        let (target, blobs) = (&tree.descend(dir)?, &self.engine.home.blobs);
+        Lowering { target, blobs, may_advance: &|_, _| false }.lower(moves)
+    }
+
     /// What it takes to give `tree` these changes and moves, leaving out those that conflict.
     fn fitting(
         &self,
@@ -84,13 +91,7 @@ impl Held<'_> {
     ) -> Result<Vec<Change>> {
         let mut edits: Vec<Edit> = changes.iter().cloned().map(Edit::from).collect();
         for (dir, moves) in moves {
-            let lowered = Lowering {
-                target: &tree.descend(dir)?,
-                blobs: &self.engine.home.blobs,
-                may_advance: &|_, _| false,
-            }
-            .lower(moves)?;
-            edits.extend(lowered.changes.into_iter().map(Edit::from));
+            edits.extend(self.lower(tree, dir, moves)?.changes.into_iter().map(Edit::from));
         }
         let reconciler = Reconciler {
             tree,
