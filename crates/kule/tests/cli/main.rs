@@ -34,6 +34,8 @@ mod home;
 mod hooks;
 mod limits;
 mod loopback;
+#[cfg(target_os = "linux")]
+mod manual;
 mod masking;
 mod merging;
 mod model;
@@ -54,6 +56,7 @@ mod shell;
 mod sign_in;
 mod slips;
 mod steps;
+#[cfg(target_os = "linux")]
 mod stored;
 mod tasks;
 mod terminal;

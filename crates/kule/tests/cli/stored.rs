@@ -2,8 +2,6 @@
 //!
 //! Each is restored as from a backup: with other inodes and change times, for another user, in another boot.
 
-#![cfg(target_os = "linux")]
-
 use std::fs;
 
 use kule_testkit::{Request, Response, World, install_scripted_agent};
