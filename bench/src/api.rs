@@ -1,4 +1,4 @@
-//! The calls that the app makes to show a task.
+//! The calls that the app makes to show a task, and to act on it.
 
 use std::io::{self, Error, Result};
 use std::time::Instant;
@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::timer::{Sample, Timer};
 use crate::tour::repeated;
+
+pub type Calls = Vec<(&'static str, Sample)>;
 
 /// A daemon, which ends when this is dropped.
 pub struct Api<'a> {
@@ -25,24 +27,46 @@ impl<'a> Api<'a> {
         })
     }
 
-    pub fn calls(&self) -> Result<Vec<(&'static str, Sample)>> {
+    pub fn reading(&self) -> Result<Calls> {
+        let given = self.about_work(json!({"effect": 0, "part": "own/1"}))?;
+        ["tasks", "review", "review/diff", "timeline", "tasks/files"]
+            .into_iter()
+            .map(|name| Ok((name, repeated(|| self.time(name, &given))?)))
+            .collect()
+    }
+
+    /// A commit or a rollback takes the first effect.
+    pub fn writing(&self) -> Result<Calls> {
+        let once = |name, given| Ok((name, self.time(name, &self.about_work(given)?)?));
+        let newest_commit =
+            || self.timer.sh(r#""$KULE" history | grep -oP 'commit \K[0-9a-f]{8}' | tail -1"#);
+        [
+            once("tasks/new", json!({"folder": self.timer.tree})),
+            once("tasks/fork", json!({})),
+            once("review/sync", json!({})),
+            once("review/commit", json!({"picks": [[0, null]], "approve": true})),
+            once("timeline/undo", json!({"commit": newest_commit()?.trim(), "redo": false})),
+            once("review/rollback", json!({"effects": [0]})),
+            once("timeline/rewind", json!({"step": 1})),
+            once("tasks/remove", json!({"force": true})),
+        ]
+        .into_iter()
+        .collect()
+    }
+
+    /// Adds the task, and its review as it is now.
+    fn about_work(&self, mut given: Value) -> Result<Value> {
         // A process starts with its parent's peak of memory, so this one holds no large answer.
         let status = r#""$KULE" status work --json | python3 -c 'import json, sys; it = json.load(sys.stdin); print(it["task"], it["digest"])'"#;
         let status = self.timer.sh(status)?;
         let (task, digest) = status.trim().split_once(' ').unwrap_or_default();
-        let seen = json!({"task": task, "digest": digest});
-        let given = json!({"task": task, "seen": seen, "effect": 0, "part": "own/1"});
-        let time = |name: &'static str| {
-            let once = || {
-                let start = Instant::now();
-                self.call(name, &given).map(|_| Sample { time: start.elapsed(), peak: 0 })
-            };
-            Ok((name, repeated(once)?))
-        };
-        ["tasks", "review", "review/diff", "timeline", "tasks/files"]
-            .into_iter()
-            .map(time)
-            .collect()
+        (given["task"], given["seen"]) = (task.into(), json!({"task": task, "digest": digest}));
+        Ok(given)
+    }
+
+    fn time(&self, name: &str, given: &Value) -> Result<Sample> {
+        let start = Instant::now();
+        self.call(name, given).map(|_| Sample { time: start.elapsed(), peak: 0 })
     }
 
     fn call(&self, name: &str, given: &Value) -> Result<u64> {

@@ -4,14 +4,16 @@ use std::io::Result;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::api::Api;
+use crate::api::{Api, Calls};
 use crate::conversation;
 use crate::shapes::{Shape, with_prelude};
 use crate::timer::{QUIET, Sample, Timer, median};
 
 /// Commands that leave the task as it is.
-const READING: [&str; 24] = [
+const READING: [&str; 26] = [
     "exec work -- true",
+    "shell work",
+    "completions bash",
     "status work",
     "status work --json",
     "diff work",
@@ -38,7 +40,8 @@ const READING: [&str; 24] = [
 ];
 
 /// Each with what comes before it, untimed.
-const CHANGING: [(&str, &str); 11] = [
+const CHANGING: [(&str, &str); 12] = [
+    ("", "secrets remove BENCH"),
     ("", "new --from work --name fork"),
     ("", "rm --force fork"),
     ("", "commit work --approve --branch bench"),
@@ -50,6 +53,31 @@ const CHANGING: [(&str, &str); 11] = [
     ("", "rewind work --to 1"),
     ("", "stop work"),
     ("", "gc"),
+];
+
+const WITH_AGENT: [(&str, &str); 4] = [
+    ("`run`", r#"exec "$KULE" run work 1"#),
+    ("`attach`", r#"exec "$KULE" attach work"#),
+    ("`chat`, one turn", r#"echo 1 | "$KULE" chat work"#),
+    ("`claude`, which ends at once", r#"KULE_TASK=work exec "$KULE" claude"#),
+];
+
+/// Those that need a scene set first. Their times include a shell's start.
+const STAGED: [(&str, &str, &str); 4] = [
+    (
+        "`publish`",
+        r#""$KULE" exec -q work --wait 60 -- python3 -c 'import urllib.request as web; web.urlopen("https://bench.test")' &> /dev/null &
+        for _ in {1..600}; do "$KULE" questions --json | grep -oP '"id": *"\K\w+' > "$SCRATCH/question" && break; sleep 0.1; done"#,
+        r#"exec "$KULE" publish work 38111"#,
+    ),
+    ("`answer`", "", r#"exec "$KULE" answer "$(< "$SCRATCH/question")" deny"#),
+    ("`secrets add`", "", r#"exec "$KULE" secrets add BENCH --host bench.test <<< made-up-value"#),
+    (
+        "`home apply`",
+        r#"export HOME=$SCRATCH/user; mkdir "$HOME"; "$KULE" new --name other
+        "$KULE" exec -q other -- sh -c 'echo 1 > ~/.benchrc'; "$KULE" home status other"#,
+        r#"HOME=$SCRATCH/user exec "$KULE" home apply other --approve"#,
+    ),
 ];
 
 const LEARN_REGISTRIES: &str = r#""$KULE" policy show"#;
@@ -115,19 +143,28 @@ impl Tour {
             &["kule", "exec", "-q", "work", "--", "sh", "-c", "date +%N >> own/1.c"],
         )?;
         let path = conversation::install_agent(&self.timer)?;
-        let run = ["env", &path, "sh", "-c", r#"exec "$KULE" run work 1"#];
-        self.repeat("`run`", &run)?;
-        let calls = Api::start(&self.timer)?.calls()?;
-        for (name, sample) in calls {
-            self.note(&format!("`/api/{name}`"), sample);
+        self.timer.sh(r#"install -D <(echo '#!/bin/true') "$SCRATCH/bin/claude""#)?;
+        for (name, script) in WITH_AGENT {
+            self.repeat(name, &["env", &path, "sh", "-c", script])?;
         }
+        for (name, prepare, script) in STAGED {
+            self.once(name, prepare, &["bash", "-c", script])?;
+        }
+        self.call_api(|api| api.reading())?;
         for (prepare, line) in CHANGING {
             self.once(&named(line), &format!("{prepare}\n{QUIET}; sync"), &kule(line))?;
         }
+        self.call_api(|api| api.writing())?;
         let (peak, name) = self.hungriest;
         self.cells.push(("Most memory".into(), format!("{peak} MB, {name}")));
         self.cells.push(("Kule's home at the end".into(), format!("{:.0} MB", self.timer.disk()?)));
         Ok(self.cells)
+    }
+
+    fn call_api(&mut self, calls: fn(&Api<'_>) -> Result<Calls>) -> Result<()> {
+        let timed = calls(&Api::start(&self.timer)?)?;
+        timed.into_iter().for_each(|(name, sample)| self.note(&format!("`/api/{name}`"), sample));
+        Ok(())
     }
 
     fn once(&mut self, name: &str, prepare: &str, argv: &[&str]) -> Result<()> {
