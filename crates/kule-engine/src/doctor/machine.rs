@@ -9,6 +9,8 @@ use super::{Finding, Health};
 use crate::copy::Backend;
 use crate::{Engine, Error, Known, Readiness, Result, count, path_text};
 
+const APPARMOR_PROFILE: &str = include_str!("../../../../packaging/apparmor/kule");
+
 impl Engine {
     pub(super) fn check_machine(&self, backend: Option<Backend>, workspace: &Path) -> Vec<Finding> {
         let copy = backend.map(|backend| match backend {
@@ -104,16 +106,11 @@ pub(super) fn with_cure(error: Error) -> Finding {
         let program = path_text(env::current_exe().unwrap_or_default())
             .replace('\\', r"\\")
             .replace('"', "\\\"");
-        fix.extend([
-            "sudo tee /etc/apparmor.d/kule <<'END'".into(),
-            "abi <abi/4.0>,".into(),
-            "include <tunables/global>".into(),
-            format!("profile kule \"{program}\" flags=(unconfined) {{"),
-            "  userns,".into(),
-            "}".into(),
-            "END".into(),
-            "sudo apparmor_parser --replace /etc/apparmor.d/kule".into(),
-        ]);
+        let profile = APPARMOR_PROFILE.replace("\"/usr/bin/kule\"", &format!("\"{program}\""));
+        // The name may be a link to the package's own file, which `tee` would write through.
+        fix.push("sudo install -m 644 /dev/stdin /etc/apparmor.d/kule <<'END'".into());
+        fix.extend(profile.lines().filter(|line| !line.is_empty()).map(Into::into));
+        fix.extend(["END", "sudo apparmor_parser --replace /etc/apparmor.d/kule"].map(Into::into));
     }
     let has_file =
         ["/.dockerenv", "/run/.containerenv"].iter().any(|sign| Path::new(sign).exists());

@@ -92,7 +92,10 @@ impl Store {
         db.busy_timeout(PATIENCE)?;
         let mut store = Self { db, log: None };
         store.migrate()?;
-        store.db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON")?;
+        // On macOS, a plain sync leaves data in the disk's own cache.
+        store.db.execute_batch(
+            "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA fullfsync = ON",
+        )?;
         store.log = Some(path.with_extension("db-wal"));
         Ok(store)
     }

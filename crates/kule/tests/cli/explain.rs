@@ -158,7 +158,7 @@ fn doctor_gives_the_fix_for_a_machine_that_refuses_namespaces() {
         &mut world.command_through(&["unshare", "--mount", "--map-root-user"], &script),
     );
     let profile = format!(
-        "profile kule \"{}\" flags=(unconfined) {{\n  userns,\n}}",
+        "profile kule \"{}\" flags=(unconfined) {{\n  userns,\n  include if exists <local/kule>\n}}\nEND\n",
         std::fs::canonicalize(env!("CARGO_BIN_EXE_kule")).unwrap().display()
     );
     assert!(on_ubuntu.stdout.contains(&profile), "{on_ubuntu:?}");
