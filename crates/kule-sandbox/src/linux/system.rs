@@ -58,7 +58,9 @@ fn with_entry(table: &'static str, name: &str, id: u32, rest: &str) -> Option<Mo
     let at = AbsPath::real(table).ok()?;
     let text = fs::read_to_string(&at).ok()?;
     let has_id = |line: &&str| line.split(':').nth(2) == Some(&id.to_string());
-    if !rustix::process::geteuid().is_root() && text.lines().any(|line| has_id(&line)) {
+    // Java and ssh take the home from here, whatever `HOME` says.
+    let is_right = |line: &str| has_id(&line) && line.split(':').nth(5) == rest.split(':').nth(2);
+    if !rustix::process::geteuid().is_root() && text.lines().any(is_right) {
         return None;
     }
     let others: String =

@@ -156,7 +156,7 @@ fn maven_fetches_from_a_mirror_with_a_login() {
                 .serve("mirror.example.test", guarded("Basic bWU6ZHVtbXktdG9rZW4=", serve));
             world.sh("kule new");
             // Java takes the home from the system's list of users.
-            world.inside("PATH=${PATH#*:} MAVEN_OPTS=-Duser.home=$HOME mvn --batch-mode validate; test -f ~/.m2/repository/test/parent/1/parent-1.pom");
+            world.inside("PATH=${PATH#*:} mvn --batch-mode validate; test -f ~/.m2/repository/test/parent/1/parent-1.pom");
             let put = "curl -so /dev/null -w '%{http_code}' -X PUT -d notes https://mirror.example.test/a.pom";
             assert_eq!(world.inside(put), "403");
             is_nowhere(&world, "dummy-");
