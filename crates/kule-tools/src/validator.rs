@@ -91,10 +91,15 @@ impl Validator {
             let (usual, moved) = (home.join(place), locate(home, place));
             [(moved.as_os_str() != usual).then_some(moved), Some(usual)]
         });
-        let broad = BROAD.iter().chain(XDG.iter().map(|(place, _)| place)).flat_map(|place| {
-            let place = locate(home, place);
-            [place.is_symlink().then(|| real(&place)).flatten(), Some(place)]
-        });
+        // Names are compared without case, and elsewhere `~/library` is just a project.
+        let broad = BROAD
+            .iter()
+            .filter(|place| cfg!(target_os = "macos") || **place != "Library")
+            .chain(XDG.iter().map(|(place, _)| place))
+            .flat_map(|place| {
+                let place = locate(home, place);
+                [place.is_symlink().then(|| real(&place)).flatten(), Some(place)]
+            });
         Self {
             broad: broad.flatten().collect(),
             credentials: usual.flatten().filter_map(found).chain(linked_keys.clone()).collect(),

@@ -41,7 +41,9 @@ impl Engine {
             }
             Readiness::Startable { .. } => Finding::new(
                 Health::Ok,
-                format!("agent {name} will be installed when it is first used"),
+                format!(
+                    "agent {name} will be installed when `kule run` or `kule chat` first uses it"
+                ),
             ),
         };
         Ok(all.iter().zip(self.readiness(&all, workspace)?).map(finding).collect())

@@ -54,7 +54,8 @@ impl Journal {
         if self.ops.is_empty() {
             return Ok(Ok(()));
         }
-        let staging = root.create_dir(&self.staging()).at("the top of the folder")?;
+        let staging =
+            root.create_dir(&self.staging()).at("cannot write in the top of the folder")?;
         let is_large = self.ops.len() > MANY_SYNCS;
         let stage = Stage { root, staging: &staging, contents, durable: durable && !is_large };
         waiting_on_disk(self.ops.len(), || {
