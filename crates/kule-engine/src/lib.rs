@@ -38,6 +38,7 @@ mod user;
 mod verify;
 mod workspace;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 pub use kule_agent::{Download, Listed, Profile, Server};
@@ -168,6 +169,12 @@ impl Engine {
     /// The same engine, with nobody to ask, and with `hear` for its notices.
     pub fn telling(self, hear: impl Fn(&str) + Send + 'static) -> Self {
         Self { front: Box::new(Unasked(hear, Progress::default())), ..self }
+    }
+
+    /// Differs after each start of the machine, and in each copy of the home. Either can lose a task's writes.
+    fn epoch(&self) -> String {
+        let home = self.home.root.metadata().ok().map(|home| (home.ino(), home.created().ok()));
+        format!("{} {home:?}", self.user.boot)
     }
 
     /// Makes the home if it is missing.

@@ -126,17 +126,18 @@ impl Held<'_> {
     }
 
     /// A copy is not synced to disk, so a power cut can take what was last written in it.
+    /// A backup without extended attributes loses deletions.
     pub fn check_after_restart(&self) -> Result<()> {
         let (engine, id) = (self.engine, &self.task.id);
         engine.store.forget_pending(id)?;
         if let Some((changes, _)) = self.since_last_step(&self.look()?)? {
             let step = engine.store.last_step(id)?;
             engine.front.notice(&format!(
-                "the machine has restarted, and task {id} differs from its last step in {}; if a power cut did that, `kule rewind {id} --to {step}` mends it",
+                "the machine has restarted or Kule's home was copied, and task {id} differs from its last step in {}; if a power cut or the copying did that, `kule rewind {id} --to {step}` mends it",
                 count(changes.len(), "path")
             ));
         }
-        engine.store.set_boot(id, &engine.user.boot)
+        engine.store.set_boot(id, &engine.epoch())
     }
 }
 

@@ -45,7 +45,7 @@ impl Engine {
         let masker = self.masker(&review.layout, &trees)?;
         // Times are good enough for a forecast. A commit reads each file that it replaces.
         let file = self.home.task(&review.task.id).join("folder-hashes");
-        let hashes = Hashes::load(&file, &self.user.boot);
+        let hashes = Hashes::load(&file, &self.epoch());
         let fitted = fit(&chosen, &trees.view(), &masker, Some(&hashes))?;
         let _ = hashes.save_if(&file, || true);
         let mut conflicts = [marked(&chosen)?, fitted.clashes].concat();

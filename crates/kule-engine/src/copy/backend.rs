@@ -20,7 +20,7 @@ pub(crate) enum Backend {
     Clone,
 }
 
-/// Holds the boot in which overlays last worked.
+/// Holds the epoch in which overlays last worked.
 const OVERLAY_WORKS: &str = "overlay works";
 
 impl Backend {
@@ -44,7 +44,7 @@ impl Backend {
 
 impl Engine {
     pub(crate) fn probe_backend(&self) -> Result<Backend> {
-        if self.store.fact(OVERLAY_WORKS)?.as_ref() == Some(&self.user.boot) {
+        if self.store.fact(OVERLAY_WORKS)?.as_ref() == Some(&self.epoch()) {
             return Ok(Backend::Overlay);
         }
         let name = format!("probe-{}", random_hex(4)?);
@@ -54,7 +54,7 @@ impl Engine {
         remove_tree(&Dir::open(&self.home.task(""))?, name.as_bytes())?;
         match outcome {
             Ok(true) => {
-                self.store.set_fact(OVERLAY_WORKS, &self.user.boot).map(|()| Backend::Overlay)
+                self.store.set_fact(OVERLAY_WORKS, &self.epoch()).map(|()| Backend::Overlay)
             }
             Ok(false) | Err(KeeperError { part: Some(Part::Copy | Part::Seccomp), .. }) => {
                 Ok(Backend::Clone)

@@ -54,7 +54,7 @@ impl Held<'_> {
     }
 
     fn look_with(&self, included: &[TreePath], is_glance: bool) -> Result<Look> {
-        let (store, boot) = (&self.engine.store, &self.engine.user.boot);
+        let (store, boot) = (&self.engine.store, &self.engine.epoch());
         // While no run is live, what is found stays true.
         let quiet =
             Lock::try_exclusive(&self.folder().join("running"))?.filter(|_| included.is_empty());

@@ -98,7 +98,7 @@ impl Engine {
                 .notice(&format!("finishing task {}'s interrupted rewind to step {step}", task.id));
             held.rewind(step)?;
         }
-        if standing.boot != self.user.boot {
+        if standing.boot != self.epoch() {
             held.check_after_restart()?;
         }
         Ok(held)

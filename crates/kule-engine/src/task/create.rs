@@ -133,7 +133,7 @@ impl Engine {
                     spec.settings.keep.contains(path) || self.keeps_cache(real, path, bytes)
                 },
                 restamp: &restamper(),
-                boot: &self.user.boot,
+                boot: &self.epoch(),
                 progress: self.front.progress(),
             })?;
             is_replaced |= taken.replaces_another;
@@ -210,7 +210,7 @@ impl Engine {
             self.lay_out(&folder, spec, &modes)?;
             // `gc` frees a task's folder if the task is not on record.
             self.store.transaction(Durability::Durable, || {
-                self.store.add_task(&task, &self.user.boot)?;
+                self.store.add_task(&task, &self.epoch())?;
                 self.store.set_pending(id, "", Pending::default(), &[])?;
                 self.store.note(id, &Happening::Created { from: from.map(str::to_owned) })
             })

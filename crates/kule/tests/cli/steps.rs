@@ -157,6 +157,19 @@ fn a_fork_goes_its_own_way() {
 }
 
 #[test]
+fn what_a_copy_of_the_home_lost_is_noticed_without_a_restart() {
+    let world = task("echo a > a.txt");
+    world.inside("echo b > b.txt");
+    world.sh("flock ~/.kule/tasks/*/keeper.alive true");
+    world.await_sweeps();
+    world
+        .sh("chmod -R u+r ~/.kule; cp -a ~/.kule ../copied; rm ../copied/tasks/*/copy/files/b.txt");
+    let said = world.run("kule --home ../copied status").stderr;
+    assert!(said.contains("home was copied") && said.contains("--to 1"), "{said}");
+    assert_eq!(world.run("kule status").stderr, "");
+}
+
+#[test]
 fn after_a_restart_lost_writes_are_noticed_and_mended() {
     let world = task("");
     world.inside("echo precious > a.txt");
