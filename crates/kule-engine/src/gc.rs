@@ -189,10 +189,7 @@ pub(crate) fn serve() -> Result<()> {
     kule_sandbox::host::start_afresh()?;
     let _ = rustix::process::setsid();
     let (home, name) = (std::env::args_os().nth(2), std::env::args_os().nth(3).unwrap_or_default());
-    let engine = Engine::open_as_it_is(
-        home.map(Into::into),
-        Box::new(crate::Unasked(crate::drop_notice, Default::default())),
-    )?;
+    let engine = Engine::open_as_it_is(home.map(Into::into), crate::front::unasked(|_| {}))?;
     let sweep =
         SWEEPS.iter().find(|(known, _)| name == *known).map_or(Sweep::Trash, |(_, sweep)| *sweep);
     if sweep != Sweep::Trash {

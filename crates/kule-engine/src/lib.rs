@@ -3,13 +3,13 @@
 //! Locks are taken in one order: the home's (shared, against `gc`), a task's, a workspace's.
 
 mod agents;
-
 mod commit;
 mod context;
 mod copy;
 mod daemon;
 mod doctor;
 mod error;
+mod front;
 mod gc;
 mod history;
 mod home;
@@ -34,8 +34,8 @@ mod tools;
 mod transcript;
 mod trees;
 mod user;
-
 mod verify;
+mod wording;
 mod workspace;
 
 use std::os::unix::fs::MetadataExt;
@@ -61,6 +61,7 @@ pub use crate::copy::{Area, best_matches};
 pub use crate::daemon::{DaemonAddress, Seat, Watching};
 pub use crate::doctor::{Checkup, Finding, Health};
 pub use crate::error::{Error, ErrorKind, Result};
+pub use crate::front::Front;
 pub use crate::gc::DiskUse;
 pub use crate::history::{Action, Entry};
 pub use crate::home_layer::no_change_at;
@@ -85,6 +86,7 @@ pub use crate::timeline::Happening;
 pub use crate::tools::Tool;
 pub use crate::transcript::{Thread, Transcript, TurnState};
 pub use crate::verify::{CheckState, Checked, Content, Errand, FOLLOW_UPS, Verification, Which};
+pub use crate::wording::{count, few, path_text, quoted, shown, size};
 pub use crate::workspace::Place;
 
 use crate::home::Home;
@@ -96,44 +98,6 @@ pub struct Engine {
     store: Store,
     user: User,
     front: Box<dyn Front>,
-}
-
-/// What the engine needs from a front end in the middle of its work.
-pub trait Front: Send {
-    /// Tells the user of something that they did not ask about.
-    fn notice(&self, text: &str);
-
-    /// Whether to spend `bytes` on a copy of a build cache. `None` if there is nobody to ask.
-    fn keep_cache(&self, path: &TreePath, bytes: u64) -> Option<bool>;
-
-    /// Shows what the user must know before a first use. With nobody to ask, the answer is yes.
-    fn agrees(&self, notice: &str) -> bool;
-
-    fn progress(&self) -> &Progress;
-}
-
-/// A front with nobody to ask.
-struct Unasked<Hear>(Hear, Progress);
-
-fn drop_notice(_: &str) {}
-
-impl<Hear: Fn(&str) + Send> Front for Unasked<Hear> {
-    fn notice(&self, text: &str) {
-        self.0(text)
-    }
-
-    fn keep_cache(&self, _: &TreePath, _: u64) -> Option<bool> {
-        None
-    }
-
-    fn agrees(&self, notice: &str) -> bool {
-        self.notice(notice);
-        true
-    }
-
-    fn progress(&self) -> &Progress {
-        &self.1
-    }
 }
 
 impl Engine {
@@ -161,14 +125,14 @@ impl Engine {
                 store: Store::open(&home.database())?,
                 home,
                 user: User::current(),
-                front: Box::new(Unasked(drop_notice, Progress::default())),
+                front: front::unasked(|_| {}),
             })
         }
     }
 
     /// The same engine, with nobody to ask, and with `hear` for its notices.
     pub fn telling(self, hear: impl Fn(&str) + Send + 'static) -> Self {
-        Self { front: Box::new(Unasked(hear, Progress::default())), ..self }
+        Self { front: front::unasked(hear), ..self }
     }
 
     /// Differs after each start of the machine, and in each copy of the home. Either can lose a task's writes.
@@ -200,47 +164,4 @@ pub fn serve_if_helper() -> Option<Result<()>> {
 
 fn now() -> i64 {
     kule_tree::Time::now().secs
-}
-
-/// `1 file`, `2 files`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// `a, b, c and 4 more`
-pub fn few(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
-    let mut items = items.into_iter();
-    let first = items.by_ref().take(5).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");
-    match items.count() {
-        0 => first,
-        more => format!("{first} and {more} more"),
-    }
-}
-
-/// `512 B`, `1.50 MiB`.
-pub fn size(bytes: u64) -> String {
-    let power = (bytes.max(1).ilog2() / 10).min(4);
-    let unit = ["B", "KiB", "MiB", "GiB", "TiB"][power as usize];
-    format!("{:.2} {unit}", bytes as f64 / 1024f64.powi(power as i32)).replace(".00 ", " ")
-}
-
-/// A path as JSON holds it: itself if it is UTF-8, and otherwise with its other bytes spelled out.
-pub fn path_text(path: impl AsRef<std::path::Path>) -> String {
-    let path = path.as_ref();
-    path.to_str().map_or_else(|| shown(path), str::to_owned)
-}
-
-/// A word as a shell would need it.
-pub fn quoted(word: &str) -> String {
-    let is_plain = |letter: char| letter.is_alphanumeric() || "-_./=:,+@%".contains(letter);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
-}
-
-/// A path that is safe to print.
-pub fn shown(path: &std::path::Path) -> String {
-    escape(path.as_os_str().as_encoded_bytes())
 }
