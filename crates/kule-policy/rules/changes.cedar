@@ -97,11 +97,13 @@ when {
         "libs.versions.toml", "deps.edn", "project.clj", "package.swift", "package.resolved",
         "pubspec.yaml", "mix.exs", "gleam.toml", "rebar.config", "stack.yaml", "vcpkg.json",
         "conanfile.py", "conanfile.txt", "build.zig.zon", "nuget.config", "global.json",
-        "packages.lock.json", "package-lock.json", "pnpm-lock.yaml", "project.toml", "manifest.toml"
+        "packages.lock.json", "package-lock.json", "pnpm-lock.yaml", "project.toml", "manifest.toml",
+        "pdm.toml", "poetry.toml", "hatch.toml", "conda-lock.yml", "bb.edn", "shadow-cljs.edn"
     ].contains(resource.name) ||
     [
         "lock", "lockb", "lockfile", "gemspec", "podspec", "cabal", "csproj", "fsproj", "vbproj"
     ].contains(resource.extension) ||
+    resource.name like "package@swift-*.swift" ||
     (resource.extension == "txt" && resource.path like "*requirements*")
 };
 
@@ -117,13 +119,18 @@ when {
         "rakefile", "extconf.rb", "magefile.go", "taskfile.yml", "taskfile.yaml", "cmakelists.txt",
         "cmakepresets.json", "meson.build", "xmake.lua", "configure", "configure.ac", "gradlew",
         "gradlew.bat", "mvnw", "mvnw.cmd", "gulpfile.js", "gulpfile.ts", "gruntfile.js",
-        "turbo.json", "nx.json", "mise.toml", "mise.local.toml", "devbox.json", ".envrc"
+        "turbo.json", "nx.json", "mise.toml", "devbox.json", ".envrc", "build.xml", "setup.hs",
+        "premake5.lua", "pnpmfile.js", "pyvenv.cfg", "ansible.cfg", "bacon.toml", "trunk.toml",
+        "treefmt.toml", "dprint.json"
     ].contains(resource.name) ||
     [
         "mk", "cmake", "gradle", "sbt", "bazel", "bzl", "gyp", "nix", "pth", "props", "targets"
     ].contains(resource.extension) ||
     resource.name like "makefile.*" ||
+    resource.name like "mise.*.toml" ||
     resource.name like "*.gradle.kts" ||
+    resource.path like "*mise/config*.toml" ||
+    resource.path like "*renv/activate.r" ||
     resource.folders.containsAny(["buildsrc", "node_modules", "site-packages"]) ||
     (
         ["js", "cjs", "mjs", "ts", "cts", "mts"].contains(resource.extension) &&
@@ -144,7 +151,8 @@ when {
     [
         "agent.md", "agents.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md",
         "qwen.md", "warp.md", "copilot-instructions.md", "opencode.json", "opencode.jsonc",
-        ".mcp.json", ".cursorrules"
+        "crush.json", "mcp.json", ".mcp.json", ".cursorrules", "rust-analyzer.toml",
+        "pyrightconfig.json"
     ].contains(resource.name) ||
     ["code-workspace", "sublime-project"].contains(resource.extension)
 };
@@ -164,10 +172,13 @@ when {
         "compose.yaml", "procfile", "app.yaml", "cdk.json", "firebase.json", "fly.toml",
         "netlify.toml", "render.yaml", "serverless.yml", "vercel.json", "wrangler.toml",
         "wrangler.json", "wrangler.jsonc", "chart.yaml", "kustomization.yaml", "skaffold.yaml",
-        "pulumi.yaml"
+        "pulumi.yaml", "amplify.yml", "azure-pipelines.yaml", "bitrise.yml", "buildspec.yaml",
+        "cloudbuild.yml", "codemagic.yaml", "heroku.yml", "railway.json", "railway.toml",
+        "serverless.yaml"
     ].contains(resource.name) ||
     ["bicep", "dockerfile", "hcl", "tf", "tfvars"].contains(resource.extension) ||
     resource.name like "dockerfile.*" ||
+    resource.name like "*.tf.json" ||
     resource.name like "docker-compose*.y*ml" ||
     resource.name like "compose.*.y*ml" ||
     (
@@ -183,7 +194,7 @@ unless { context.allow_ci };
 forbid (principal, action, resource is File)
 when {
     resource.folders.containsAny([".githooks", ".husky", "git-hooks", "githooks"]) ||
-    [".pre-commit-config.yaml", "lefthook.toml"].contains(resource.name) ||
+    [".pre-commit-config.yaml", "lefthook.toml", "prek.toml"].contains(resource.name) ||
     resource.name like "*lefthook*.y*ml"
 };
 

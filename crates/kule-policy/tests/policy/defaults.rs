@@ -28,13 +28,17 @@ fn everyday_files_pass() {
 #[test]
 fn what_tools_run_or_obey_asks() {
     check("tool a.exe lib.so", "ask no-rule-lets-it-pass");
-    check("Cargo.toml web/package.json yarn.lock requirements/dev.txt setup.py", "ask manifests");
+    check(
+        "Cargo.toml web/package.json yarn.lock requirements/dev.txt setup.py hatch.toml",
+        "ask manifests",
+    );
     check(
         "build.rs tests/conftest.py vite.config.ts Makefile CMakeLists.txt node_modules/a/b.js",
         "ask run-unasked",
     );
     check(".envrc", "ask run-unasked dot-paths");
-    check("CLAUDE.md sub/AGENTS.md", "ask agent-and-editor-settings");
+    check("build.xml mise.dev.toml mise/config.toml renv/activate.R", "ask run-unasked");
+    check("CLAUDE.md sub/AGENTS.md rust-analyzer.toml", "ask agent-and-editor-settings");
     check(".vscode/tasks.json .kule/policy.cedar", "ask agent-and-editor-settings dot-paths");
     check(".husky/pre-commit", "ask hook-scripts dot-paths");
     check(".gitignore .env src/.cache/a.rs sub/.git .git/config", "ask dot-paths");
@@ -43,7 +47,8 @@ fn what_tools_run_or_obey_asks() {
 #[test]
 fn allow_ci_passes_ci_files_and_nothing_else() {
     let allowed = Context { allow_ci: true, ..Context::default() };
-    let plain = "Dockerfile Dockerfile.dev Jenkinsfile infra/main.tf compose.yaml k8s/web.yaml";
+    let plain =
+        "Dockerfile Dockerfile.dev Jenkinsfile infra/main.tf compose.yaml k8s/web.yaml a.tf.json";
     let dotted = ".github/workflows/ci.yml .gitlab-ci.yml .circleci/config.yml .dockerignore";
     check(plain, "ask ci-and-deployment");
     check(dotted, "ask ci-and-deployment dot-paths");
