@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io::{self, IsTerminal};
-use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use std::sync::{Arc, OnceLock};
@@ -11,10 +10,10 @@ use std::time::Duration;
 use kule_engine::{Engine, Lasting, Notice, Question, Result};
 use serde_json::json;
 
-use crate::console;
 use crate::context::Context;
 use crate::relay::Terminal;
 use crate::show::style::{BOLD, YELLOW};
+use crate::{console, desktop};
 
 /// What a run shares with its asker.
 #[derive(Default)]
@@ -91,7 +90,7 @@ impl Asker {
     fn hear(&mut self, notice: Notice) {
         match notice {
             Notice::Asked(question) => {
-                notify_desktop(
+                desktop::notify(
                     &self.headline(&question),
                     &format!("kule answer {} allow", question.id),
                 );
@@ -177,21 +176,5 @@ impl Asker {
                 Err(TryRecvError::Disconnected) => return false,
             }
         }
-    }
-}
-
-pub fn notify_desktop(headline: &str, body: &str) {
-    if ["DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY"]
-        .iter()
-        .any(|name| std::env::var_os(name).is_some())
-    {
-        let mut notify = Command::new("notify-send");
-        notify
-            .args(["--app-name", "Kule", "--", headline, body])
-            .current_dir("/")
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let _ = std::thread::Builder::new().spawn(move || notify.status());
     }
 }

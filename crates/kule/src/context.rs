@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use kule_engine::{Commit, Engine, ErrorKind, Place, Result, Task, TreePath, quoted};
+use serde::Serialize;
+use serde_json::json;
 
 use crate::console::{self, Console};
 
@@ -36,7 +38,7 @@ impl Context {
     pub fn task(&self, typed: &TaskArg) -> Result<Task> {
         self.engine.find_task(typed.name().as_deref(), &self.place).or_else(|error| {
             match &error.kind {
-                ErrorKind::Ambiguous(tasks) if console::is_attended() && !self.json => {
+                ErrorKind::Ambiguous(tasks) if self.can_ask() => {
                     let lines = error
                         .details
                         .iter()
@@ -86,6 +88,22 @@ impl Context {
         text: impl FnOnce() -> String,
     ) -> Result<u8> {
         if self.json { console::print_json(&json()) } else { console::print(text()) }.map(|()| 0)
+    }
+
+    /// Reports a list: a line for each item, or `none`.
+    pub fn list<T: Serialize>(
+        &self,
+        items: &[T],
+        none: &str,
+        line: impl Fn(&T) -> String,
+    ) -> Result<u8> {
+        let text = || if items.is_empty() { none.into() } else { items.iter().map(line).collect() };
+        self.report(|| json!(items), text)
+    }
+
+    /// Whether there is a person to ask, who reads no JSON.
+    pub fn can_ask(&self) -> bool {
+        console::is_attended() && !self.json
     }
 }
 

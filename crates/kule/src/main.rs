@@ -5,12 +5,14 @@ mod chat;
 mod commands;
 mod console;
 mod context;
+mod desktop;
 mod editor;
 mod misuse;
 mod permits;
 mod relay;
 mod show;
 mod slash;
+mod stdin;
 mod stepper;
 
 use std::io::IsTerminal;

@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use kule_conversation::{Event, Permission, Setting, SlashCommand, Update, as_permission};
-use kule_engine::{Engine, Error, Notice, Result, Task, escape};
+use kule_conversation::{Event, Permission, Update, as_permission};
+use kule_engine::{Engine, Error, Notice, Result, Task};
 use parking_lot::{Condvar, Mutex};
 use reedline::RepaintSignal;
 
+use super::menu::Menu;
 use crate::show::stream::{self, Stream};
-use crate::show::style::{BOLD, DIM, YELLOW, lines_of};
-use crate::{console, permits, slash};
+use crate::show::style::{DIM, YELLOW};
+use crate::{console, permits};
 
 #[derive(Default)]
 pub struct Board {
@@ -30,8 +31,7 @@ struct State {
     /// The first is on the screen, since `asked_at`.
     asks: VecDeque<(Subject, Permission)>,
     asked_at: Option<Instant>,
-    settings: Vec<Setting>,
-    commands: Vec<SlashCommand>,
+    menu: Menu,
     /// A failure has been shown as an event, so its outcome need not be.
     has_complained: bool,
     is_let_go: bool,
@@ -58,9 +58,7 @@ impl Board {
         let (mut stream, after) =
             (Stream::default(), engine.last_event(task)?.saturating_sub(RECALLED_EVENTS));
         engine.replay(task, after, &mut |_, event| match &event {
-            Event::Prompt { text, .. } => {
-                stream::write(&format!("{}{BOLD}> {}{BOLD:#}\n", stream.end_line(), lines_of(text)))
-            }
+            Event::Prompt { text, .. } => stream::write(&stream.prompt(text)),
             event => stream::write(&stream.text(event)),
         })?;
         stream::write(&stream.end_line());
@@ -72,8 +70,12 @@ impl Board {
             let text = state.stream.text(event);
             state.write(&text);
             match event {
-                Event::Agent(Update::Settings { settings }) => state.settings.clone_from(settings),
-                Event::Agent(Update::Commands { commands }) => state.commands.clone_from(commands),
+                Event::Agent(Update::Settings { settings }) => {
+                    state.menu.settings.clone_from(settings)
+                }
+                Event::Agent(Update::Commands { commands }) => {
+                    state.menu.commands.clone_from(commands)
+                }
                 Event::Agent(Update::PermissionAsked(permission)) => {
                     state.ask(Subject::Request(permission.request), permission.clone())
                 }
@@ -155,13 +157,7 @@ impl Board {
     /// What stands above the input.
     pub fn heading(&self, is_busy: bool, queued: usize) -> String {
         let state = self.state.lock();
-        let chosen = state
-            .settings
-            .iter()
-            .filter(|setting| ["model", "effort", "mode"].contains(&&*setting.kind));
-        let mut parts: Vec<String> = std::iter::once(self.agent.clone())
-            .chain(chosen.map(|setting| format!("{:.30}", escape(&setting.current))))
-            .collect();
+        let mut parts = Vec::from_iter([self.agent.clone()].into_iter().chain(state.menu.chosen()));
         parts.extend(is_busy.then(|| "working; Esc cancels".into()));
         parts.extend((queued > 0).then(|| format!("{queued} queued")));
         let status = match state.asks.front() {
@@ -176,59 +172,8 @@ impl Board {
         console::coloured(format!("\x1b[0m{partial}{status}\n"))
     }
 
-    pub fn has_setting(&self, name: &str) -> bool {
-        self.setting(name).is_some()
-    }
-
-    pub fn setting(&self, name: &str) -> Option<Setting> {
-        self.state.lock().settings.iter().find(|setting| command_of(setting) == name).cloned()
-    }
-
-    pub fn setting_text(&self, name: &str) -> String {
-        let lines =
-            self.setting(name).into_iter().flat_map(|Setting { current, options, .. }| {
-                options.into_iter().map(move |option| {
-                    format!(
-                        "{} {}  {DIM}{}{DIM:#}\n",
-                        if option.id == current { '*' } else { ' ' },
-                        escape(&option.id),
-                        escape(&option.name)
-                    )
-                })
-            });
-        lines.collect()
-    }
-
-    pub fn commands(&self) -> Vec<SlashCommand> {
-        let state = self.state.lock();
-        let command =
-            |name: &str, description: String| SlashCommand { name: name.into(), description };
-        let mut own: Vec<SlashCommand> = state
-            .settings
-            .iter()
-            .map(|setting| {
-                command(command_of(setting), format!("Show or choose: {}", setting.name))
-            })
-            .collect();
-        own.extend([
-            command("help", "List the keys and commands".into()),
-            command("quit", "Leave, and keep the task".into()),
-        ]);
-        let others = slash::with_own(&state.commands)
-            .into_iter()
-            .filter(|other| own.iter().all(|command| command.name != other.name));
-        [others.collect(), own].concat()
-    }
-
-    pub fn commands_text(&self) -> String {
-        let line = |command: &SlashCommand| {
-            format!(
-                "  /{:12} {DIM}{:.80}{DIM:#}\n",
-                escape(&command.name),
-                escape(&command.description)
-            )
-        };
-        self.commands().iter().map(line).collect()
+    pub fn menu(&self) -> Menu {
+        self.state.lock().menu.clone()
     }
 
     /// From now on nobody drains it, so it prints at once.
@@ -294,8 +239,4 @@ impl State {
             self.line(&permits::card(who, permission));
         }
     }
-}
-
-fn command_of(setting: &Setting) -> &str {
-    if ["model", "effort", "mode"].contains(&&*setting.kind) { &setting.kind } else { &setting.id }
 }

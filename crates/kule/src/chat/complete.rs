@@ -37,17 +37,16 @@ impl Words {
                 .map(|path| (Prompt::mention(path), None))
                 .collect();
         }
+        let menu = self.board.menu();
         let all: Vec<(String, String)> = match before.trim_end().strip_prefix('/') {
-            Some(name) => self
-                .board
+            Some(name) => menu
                 .setting(name)
                 .into_iter()
-                .flat_map(|setting| setting.options)
+                .flat_map(|setting| setting.options.clone())
                 .map(|option| (option.id, option.name))
                 .collect(),
-            None if before.is_empty() => self
-                .board
-                .commands()
+            None if before.is_empty() => menu
+                .all_commands()
                 .into_iter()
                 .map(|command| (format!("/{}", command.name), command.description))
                 .collect(),

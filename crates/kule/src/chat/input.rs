@@ -76,7 +76,7 @@ impl Input {
     }
 
     /// Makes [`Self::read`] return [`Typed::End`], from any thread.
-    pub fn way_out(&self) -> impl Fn() + Send + use<> {
+    pub fn way_out(&self) -> impl Fn() + Send + Sync + use<> {
         let is_ended = self.is_ended.clone();
         move || is_ended.store(true, SeqCst)
     }

@@ -1,6 +1,5 @@
 //! A conversation without a terminal: each line of the input is a prompt, or one of Kule's commands.
 
-use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 
 use kule_conversation::{Conversation, Mailbox, Prompt, Setup, StopReason, Wish};
@@ -9,10 +8,10 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::Ending;
-use crate::asker;
 use crate::context::Context;
 use crate::show::stream::Stream;
 use crate::slash::{self, Slash};
+use crate::{asker, stdin};
 
 pub fn by_lines(context: &Context, mut setup: Setup) -> Result<Ending> {
     setup.openings.notices = Some(asker::start(context, &setup.task.id)?.0);
@@ -35,8 +34,10 @@ fn serve(
     mut slash: Slash,
     openings: &Openings,
 ) -> Result<u8> {
-    let (mut code, mut line) = (0, String::new());
-    while io::stdin().lock().take(Prompt::MAX as u64 + 1).read_line(&mut line)? > 0 {
+    let mut code = 0;
+    while let line = stdin::line()?
+        && !line.is_empty()
+    {
         match slash::split(line.trim_start_matches('\u{feff}')) {
             Some(("quit" | "exit", "")) => break,
             Some(command) if slash::is_own(command.0) => {
@@ -61,7 +62,6 @@ fn serve(
                 };
             }
         }
-        line.clear();
     }
     Ok(code)
 }

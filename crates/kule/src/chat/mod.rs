@@ -4,6 +4,7 @@ mod board;
 mod complete;
 mod input;
 mod lines;
+mod menu;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
@@ -112,6 +113,7 @@ pub fn on_terminal(context: &mut Context, mut setup: Setup) -> Result<Ending> {
 
 impl Chat<'_> {
     fn take(&mut self, line: &str) -> Result<()> {
+        let menu = self.board.menu();
         match self.board.answer(line)? {
             Some((Subject::Request(request), option)) => self.mailbox.answer(request, Some(option)),
             Some((Subject::Connection(id), option)) => {
@@ -119,13 +121,11 @@ impl Chat<'_> {
             }
             None if line.trim().is_empty() => {}
             None => match slash::split(line) {
-                Some(("help", "")) => {
-                    console::print(format!("{HELP}\n{}", self.board.commands_text()))?
+                Some(("help", "")) => console::print(format!("{HELP}\n{}", menu.help()))?,
+                Some((name, "")) if let Some(setting) = menu.setting(name) => {
+                    console::print(menu::options(setting))?
                 }
-                Some((setting, "")) if self.board.has_setting(setting) => {
-                    console::print(self.board.setting_text(setting))?
-                }
-                Some((setting, value)) if self.board.has_setting(setting) => {
+                Some((setting, value)) if menu.setting(setting).is_some() => {
                     self.send(Wish::Choose(Preference {
                         setting: setting.into(),
                         value: value.into(),

@@ -1,9 +1,6 @@
-//! `kule app` and `kule daemon`.
-
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Duration;
 
 use kule_engine::{Error, Result};
 use serde_json::json;
@@ -16,16 +13,6 @@ pub struct Args {
     /// Print the app's address, with its token, and open nothing
     #[arg(long)]
     print_url: bool,
-}
-
-#[derive(clap::Args)]
-pub struct DaemonArgs {
-    /// Exit after this long with no window, run or terminal
-    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
-    idle_secs: u64,
-    /// End the daemon that is running, with its runs; their work is kept
-    #[arg(long, conflicts_with = "idle_secs")]
-    stop: bool,
 }
 
 const DESKTOP: &str = "kule-desktop";
@@ -70,27 +57,6 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
         "your browser"
     };
     context.report(|| json!({"port": address.port}), || format!("the app is open in {place}"))
-}
-
-pub fn daemon(args: DaemonArgs, context: &mut Context) -> Result<u8> {
-    if args.stop {
-        let was_running = kule_daemon::stop(&mut context.engine)?;
-        return context.report(
-            || json!({"stopped": was_running}),
-            || if was_running { "stopped the daemon" } else { "no daemon is running" }.into(),
-        );
-    }
-    let announce = |port| {
-        console::tell(format!("kule: the daemon listens on 127.0.0.1:{port}; `kule app` opens it"))
-    };
-    kule_daemon::serve(
-        &mut context.engine,
-        Duration::from_secs(args.idle_secs),
-        context.open_files,
-        crate::asker::notify_desktop,
-        announce,
-    )
-    .map(|()| 0)
 }
 
 /// Beside this program, or on `PATH`.

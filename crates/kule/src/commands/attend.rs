@@ -10,8 +10,8 @@ use super::talk::Closing;
 use crate::console;
 use crate::context::{Context, TaskArg};
 use crate::permits::Permits;
-use crate::show::stream::Stream;
-use crate::show::style::{BOLD, DIM, lines_of};
+use crate::show::stream::{self, Stream};
+use crate::show::style::DIM;
 
 const TICK: Duration = Duration::from_millis(30);
 
@@ -34,17 +34,13 @@ pub fn attach(typed: TaskArg, context: &Context) -> Result<u8> {
             })
         });
     })?;
-    let answers = console::is_attended() && !context.json;
+    let answers = context.can_ask();
     let (mut follower, mut stream) =
         (Follower::new(task.clone(), turn.saturating_sub(1), answers), Stream::default());
     loop {
         let live = follower.next(engine, &mut |number, event| {
             if let (Event::Prompt { text, .. }, false) = (&event, context.json) {
-                let _ = console::print(format!(
-                    "{}{BOLD}> {}{BOLD:#}",
-                    stream.end_line(),
-                    lines_of(text)
-                ));
+                stream::write(&stream.prompt(text));
             }
             stream.print(&Numbered { number, event: event.clone() }, context.json);
             (!matches!(event, Event::Agent(Update::PermissionAsked(_))))
@@ -84,15 +80,7 @@ fn conclude(context: &Context, task: &Task, unanswered: &[String]) -> Result<u8>
     }
     let mut ran = Ran::default();
     ran.connections = engine.connections(task)?;
-    Closing {
-        task,
-        ran: &ran,
-        is_new: false,
-        label: "after the last turn",
-        unanswered,
-        with_next_move: true,
-    }
-    .report(context)?;
+    Closing::of(task, &ran, unanswered).report(context)?;
     if let Some(Farewell { code, text }) = engine.farewell(task)? {
         console::tell(text);
         return Ok(code);

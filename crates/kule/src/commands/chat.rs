@@ -3,8 +3,8 @@ use std::io::IsTerminal;
 use kule_engine::Result;
 
 use super::talk::{self, Closing};
+use crate::chat;
 use crate::context::{Context, TaskArg};
-use crate::{chat, console};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,17 +21,9 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
     }
     let (setup, is_new) = args.talk.set_up(&TaskArg { task: args.task }, context)?;
     let task = setup.task.clone();
-    let is_typed = console::is_attended() && std::io::stdout().is_terminal() && !context.json;
+    let is_typed = context.can_ask() && std::io::stdout().is_terminal();
     let chat::Ending { ran, unanswered, outcome } =
         if is_typed { chat::on_terminal(context, setup) } else { chat::by_lines(context, setup) }?;
-    let closing = Closing {
-        task: &task,
-        ran: &ran,
-        is_new,
-        label: "after the last turn",
-        unanswered: &unanswered,
-        with_next_move: true,
-    };
-    closing.report(context)?;
+    Closing { is_new, ..Closing::of(&task, &ran, &unanswered) }.report(context)?;
     outcome
 }

@@ -74,11 +74,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         // To pick an effect is to approve it. What comes with it must have been shown too.
         engine.mark_shown(&review, choice.picks.keys().map(|&number| &review.effects[number]))?;
         choice.approve = true;
-    } else if !choice.approve
-        && choice.reviewed.is_none()
-        && console::is_attended()
-        && !context.json
-    {
+    } else if !choice.approve && choice.reviewed.is_none() && context.can_ask() {
         ask_for_approval(&review, &mut choice)?;
     }
     let chosen = engine.choose(&review, &choice)?;

@@ -78,7 +78,7 @@ pub fn for_reading<'a>(
         }
         Result::Ok(())
     })();
-    unless_unread(pager.finish())?;
+    pager.finish()?;
     page.map(|()| shown)
 }
 

@@ -74,73 +74,102 @@ pub fn run_in(
 ) -> Result<u8> {
     let openings = options.openings(context)?;
     let (task, is_new) = options.task(&TaskArg { task }, context, quiet)?;
-    let is_watched = console::is_attended() && !quiet && !context.json;
     let is_shell = command.is_empty();
-    if is_shell && is_watched {
+    let visit = Visit { context, task: &task, is_new, is_shell, quiet };
+    if is_shell && visit.is_watched() {
         console::tell(format!("{DIM}This shell is in task {task}. `exit` leaves it.{DIM:#}"));
     }
+    let outcome =
+        execute(context, &task, command, agent, openings).and_then(|ended| visit.report(ended));
+    if is_new && !matches!(outcome, Ok((_, Left::Settled))) {
+        visit.tidy(&outcome);
+    }
+    outcome.map(|(code, _)| code)
+}
 
-    // It has been removed, or must not be looked at.
-    let mut is_settled = false;
-    let mut holds_only_ignored = false;
-    let code = execute(context, &task, command, agent, openings).and_then(
-        |Ended { exit, label, ran, was_interactive }| {
-            let is_failure =
-                exit.as_ref().is_ok_and(|exit| matches!(exit, Exit::Code(1..)) && !is_shell);
-            // The terminal has echoed `^C`.
-            if is_watched && exit.as_ref().is_ok_and(|exit| exit.code() == INTERRUPTED) {
-                console::tell("\n");
+/// One command's stay in a task.
+struct Visit<'a> {
+    context: &'a Context,
+    task: &'a Task,
+    is_new: bool,
+    is_shell: bool,
+    quiet: bool,
+}
+
+/// How a run has left its task.
+enum Left {
+    /// It has been removed, or must not be looked at.
+    Settled,
+    WithOnlyIgnored,
+    AsItIs,
+}
+
+impl Visit<'_> {
+    fn is_watched(&self) -> bool {
+        self.context.can_ask() && !self.quiet
+    }
+
+    /// Also returns the command's code.
+    fn report(&self, Ended { exit, label, ran, was_interactive }: Ended) -> Result<(u8, Left)> {
+        let Self { context, task, is_new, is_shell, quiet } = *self;
+        // The terminal has echoed `^C`.
+        if self.is_watched() && exit.as_ref().is_ok_and(|exit| exit.code() == INTERRUPTED) {
+            console::tell("\n");
+        }
+        if !context.json || exit.is_err() || ran.has_filled_disk() || quiet {
+            let has_failed = matches!(exit, Ok(Exit::Code(1..))) && !is_shell;
+            ran.failure(task).inspect(console::complain);
+            console::tell(ending::sandbox(&ran, !quiet, has_failed));
+        }
+        let code = exit?.code();
+        if ran.has_filled_disk() {
+            return Ok((code, Left::Settled));
+        } else if quiet {
+            return context.engine.save_step(task, &label).map(|_| (code, Left::AsItIs));
+        }
+        let (review, _) =
+            busy("looking for changes", || context.engine.review_after(task, &label))?;
+        let has_effects = !review.effects.is_empty();
+        let is_offered =
+            is_new && self.is_watched() && (is_shell || was_interactive) && has_effects;
+        launch::report(context, &review, &ran, !is_offered, |written| {
+            match written {
+                Written::Text(text) => console::tell(text),
+                Written::Json(json) => console::tell_json(&json),
             }
-            if !context.json || exit.is_err() || ran.has_filled_disk() || quiet {
-                ran.failure(&task).inspect(console::complain);
-                console::tell(ending::sandbox(&ran, !quiet, is_failure));
-            }
-            let code = exit?.code();
-            if ran.has_filled_disk() {
-                is_settled = true;
-            } else if quiet {
-                context.engine.save_step(&task, &label)?;
-            } else {
-                let (review, _) =
-                    busy("looking for changes", || context.engine.review_after(&task, &label))?;
-                holds_only_ignored = review.effects.is_empty() && !review.ignored().is_empty();
-                let is_offered = is_new
-                    && is_watched
-                    && (is_shell || was_interactive)
-                    && !review.effects.is_empty();
-                launch::report(context, &review, &ran, !is_offered, |written| {
-                    match written {
-                        Written::Text(text) => console::tell(text),
-                        Written::Json(json) => console::tell_json(&json),
-                    }
-                    Ok(())
-                })?;
-                is_settled = is_offered && offer::offer(context, review)?;
-            }
-            Ok(code)
-        },
-    );
-    if is_new && !is_settled {
-        let is_removed = context.engine.remove_if_unused(&task).unwrap_or(false);
-        let has_failed = match &code {
-            Ok(code) => *code != 0 && !is_shell,
+            Ok(())
+        })?;
+        let left = if !has_effects && !review.ignored().is_empty() {
+            Left::WithOnlyIgnored
+        } else if is_offered && offer::offer(context, review)? {
+            Left::Settled
+        } else {
+            Left::AsItIs
+        };
+        Ok((code, left))
+    }
+
+    /// Removes a new task that holds nothing, and says where to go on.
+    fn tidy(&self, outcome: &Result<(u8, Left)>) {
+        let Self { context, task, .. } = *self;
+        let is_removed = context.engine.remove_if_unused(task).unwrap_or(false);
+        if self.quiet || context.json {
+            return;
+        }
+        let tell = |note: &str| console::tell(format!("{DIM}{note}{DIM:#}"));
+        if is_removed && outcome.is_ok() {
+            tell("The task held nothing, so it was removed.");
+        }
+        let has_failed = match outcome {
+            Ok((code, _)) => *code != 0 && !self.is_shell,
             Err(error) => matches!(error.kind, ErrorKind::NotFound),
         };
-        let tell = |note: String| console::tell(format!("{DIM}{note}{DIM:#}"));
-        if !quiet && !context.json {
-            if is_removed && code.is_ok() {
-                tell("The task held nothing, so it was removed.".into());
-            }
-            match has_failed.then(|| missed_task(context, &task)).flatten() {
-                Some(note) => tell(note),
-                None if holds_only_ignored => {
-                    tell(format!("`kule exec {} -- COMMAND` goes on in this task.", task.id))
-                }
-                None => {}
-            }
+        if let Some(note) = has_failed.then(|| missed_task(context, task)).flatten() {
+            tell(&note);
+        } else if let Ok((_, Left::WithOnlyIgnored)) = outcome {
+            tell(&format!("`kule exec {} -- COMMAND` goes on in this task.", task.id));
         }
     }
-    code
 }
 
 /// What is installed is not pending work, so nothing else reminds a user who forgot `-c` after an install.

@@ -34,16 +34,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         let path = context.place.absolute(&path);
         entries.retain(|entry| entry.touches(&path));
     }
-    context.report(
-        || json!(entries),
-        || {
-            if entries.is_empty() {
-                "no history".to_owned()
-            } else {
-                entries.iter().map(lines).collect()
-            }
-        },
-    )
+    context.list(&entries, "no history", lines)
 }
 
 fn lines(entry: &Entry) -> String {

@@ -162,7 +162,7 @@ fn status(context: &Context, (task, homes): (Task, Vec<Selected>)) -> Result<u8>
 fn apply(context: &Context, (task, homes): (Task, Vec<Selected>), approve: bool) -> Result<u8> {
     let choose = |(review, numbers): &'_ Selected| {
         let mut choice = Choice { approve, ..Choice::of(numbers.iter().copied()) };
-        if !approve && console::is_attended() && !context.json {
+        if !approve && context.can_ask() {
             commit::ask_for_approval(review, &mut choice)?;
         }
         Ok::<_, Error>(choice)

@@ -18,6 +18,10 @@ enum Answer {
     Quit,
 }
 
+const KEYS: &str = "\
+y: yes   n: no   a: this and the rest of the file
+d: none of the rest of the file   q: commit what is chosen so far";
+
 /// Asks about each of the choice's effects that is not denied.
 pub fn pick(review: &Review, choice: &Choice) -> Result<BTreeMap<usize, Pick>> {
     let mut picks = BTreeMap::new();
@@ -86,9 +90,7 @@ fn ask(what: &str) -> Answer {
             Some("d") => Answer::None,
             Some("q") | None => Answer::Quit,
             Some(_) => {
-                console::tell(
-                    "y: yes   n: no   a: this and the rest of the file\nd: none of the rest of the file   q: commit what is chosen so far",
-                );
+                console::tell(KEYS);
                 continue;
             }
         };

@@ -1,5 +1,5 @@
 use kule_engine::{Pending, Result, Task, Thread, escape, path_text, shown};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::console;
 use crate::context::Context;
@@ -29,8 +29,22 @@ pub fn run(context: &Context) -> Result<u8> {
     rows.sort_by_key(|row| {
         (context.place.current.starts_with(&row.task.workspace), row.task.workspace.clone())
     });
-    let entry = |Row { task, pending, is_running, thread }: &Row| json!({"id": task.id, "name": task.name, "workspace": path_text(&task.workspace), "created": task.created, "allow": task.allow, "running": is_running, "damaged": pending.is_none(), "pending": pending, "conversation": thread});
-    context.report(|| rows.iter().map(entry).collect(), || text(&rows, engine.advice_from_inside()))
+    context
+        .report(|| rows.iter().map(as_json).collect(), || text(&rows, engine.advice_from_inside()))
+}
+
+fn as_json(Row { task, pending, is_running, thread }: &Row) -> Value {
+    json!({
+        "id": task.id,
+        "name": task.name,
+        "workspace": path_text(&task.workspace),
+        "created": task.created,
+        "allow": task.allow,
+        "running": is_running,
+        "damaged": pending.is_none(),
+        "pending": pending,
+        "conversation": thread,
+    })
 }
 
 fn text(rows: &[Row], advice: Option<&str>) -> String {

@@ -9,6 +9,7 @@ mod chat;
 pub mod commit;
 mod completions;
 mod context;
+mod daemon;
 mod detach;
 mod diff;
 mod doctor;
@@ -173,7 +174,7 @@ pub enum InHome {
     #[command(subcommand)]
     Rules(rules::Args),
     /// Serve the app; `kule app` starts this when it is needed
-    Daemon(app::DaemonArgs),
+    Daemon(daemon::Args),
     /// Show disk use, and free what nothing needs
     Gc,
 }
@@ -183,7 +184,7 @@ impl InHome {
         match self {
             Self::Run(args) => run::run(args, context),
             Self::App(args) => app::run(args, context),
-            Self::Daemon(args) => app::daemon(args, context),
+            Self::Daemon(args) => daemon::run(args, context),
             Self::Attach(task) => attend::attach(task, context),
             Self::Wait(task) => attend::wait(task, context),
             Self::Stop(task) => attend::stop(task, context),

@@ -1,10 +1,8 @@
 use kule_engine::{Result, Waiting, shown};
-use serde_json::json;
 
 use crate::context::Context;
 
 pub fn run(context: &Context) -> Result<u8> {
-    let waiting = context.engine.questions()?;
     let line = |Waiting { question, task }: &Waiting| {
         format!(
             "{}  {}  task {task} in {}\n",
@@ -13,14 +11,5 @@ pub fn run(context: &Context) -> Result<u8> {
             shown(&task.workspace)
         )
     };
-    context.report(
-        || json!(waiting),
-        || {
-            if waiting.is_empty() {
-                "no questions".to_owned()
-            } else {
-                waiting.iter().map(line).collect()
-            }
-        },
-    )
+    context.list(&context.engine.questions()?, "no questions", line)
 }

@@ -1,4 +1,4 @@
-use kule_engine::{Removed, Result, Task, path_text};
+use kule_engine::{Removed, Result, Task};
 use serde_json::json;
 
 use crate::console::busy;
@@ -28,8 +28,7 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
     }
     let removed = busy("removing", || context.engine.remove_tasks(&tasks, args.force))?;
     let entry = |(task, removed): (&Task, &Removed)| {
-        let ignored: Vec<String> =
-            removed.ignored.iter().map(|ignored| path_text(ignored.path.as_path())).collect();
+        let ignored = paths(removed.ignored.iter().map(|ignored| &ignored.path));
         json!({"id": task.id, "pending": removed.pending, "ignored": ignored, "home": paths(&removed.home)})
     };
     context.report(

@@ -39,16 +39,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
     let (allowance, everywhere) = match args {
         Args::List => {
             let rules = context.engine.remembered(&workspace)?;
-            return context.report(
-                || json!(rules),
-                || {
-                    if rules.is_empty() {
-                        "no remembered answers".to_owned()
-                    } else {
-                        rules.iter().map(line).collect()
-                    }
-                },
-            );
+            return context.list(&rules, "no remembered answers", line);
         }
         Args::Forget { id } => {
             let rule = context.engine.forget(&workspace, id)?;

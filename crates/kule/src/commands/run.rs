@@ -1,4 +1,3 @@
-use std::io::Read;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, mpsc};
 
@@ -8,17 +7,16 @@ use kule_conversation::{
 use kule_engine::{Choice, Errand, Error, ErrorKind, Openings, Ran, Result, Review, Task, Which};
 use parking_lot::Mutex;
 use serde_json::Value;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::talk::{self, Closing};
 use super::{commit, detach, launch};
-use crate::asker;
 use crate::console::{self, busy};
 use crate::context::{Context, TaskArg};
 use crate::permits::Permits;
-use crate::relay::signals;
+use crate::relay::signals::Interruption;
 use crate::show::receipt;
 use crate::show::stream::Stream;
+use crate::{asker, stdin};
 
 #[derive(clap::Args)]
 #[command(override_usage = "kule run [OPTIONS] [TASK] <PROMPT>")]
@@ -46,7 +44,10 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         return run_detached(args, TaskArg { task: Some(id) }, context);
     }
     check_words(&args.words, context)?;
-    let prompt = read_prompt(&args.words.pop().unwrap_or_default())?;
+    let prompt = match args.words.pop().unwrap_or_default().as_str() {
+        "-" => Prompt::typed(&stdin::all()?)?,
+        typed => Prompt::typed(typed)?,
+    };
     let (setup, is_new) = args.talk.set_up(&TaskArg { task: args.words.pop() }, context)?;
     if args.detach {
         let code = detach::start(context, &setup.task, &prompt.text);
@@ -55,18 +56,17 @@ pub fn run(mut args: Args, context: &mut Context) -> Result<u8> {
         return code;
     }
     let label = prompt.text.clone();
-    let Turn { task, ran, unanswered, outcome } = turn(context, setup, prompt, args.commit)?;
-    let with_next_move = !(args.commit && outcome.as_ref().is_ok_and(is_done));
-    let review = Closing {
-        task: &task,
-        ran: &ran,
-        is_new,
-        label: &label,
-        unanswered: &unanswered,
-        with_next_move,
-    }
-    .report(context)?;
-    let (outcome, Some(review)) = (outcome?, review) else { return Ok(0) };
+    let Turn { task, ran, unanswered, outcome, interrupted } =
+        turn(context, setup, prompt, args.commit)?;
+    let with_next_move =
+        !(args.commit && interrupted.is_none() && outcome.as_ref().is_ok_and(is_done));
+    let review =
+        Closing { is_new, label: &label, with_next_move, ..Closing::of(&task, &ran, &unanswered) }
+            .report(context)?;
+    // Or `kule run … && kule commit` would go on after Ctrl-C.
+    let (outcome, Some(review), None) = (outcome?, review, interrupted) else {
+        return Ok(interrupted.unwrap_or(0));
+    };
     let (code, committed) = conclude(context, &review, &outcome, args.commit)?;
     committed.map(|(text, json)| context.report(|| json, || text)).transpose().map(|_| code)
 }
@@ -91,9 +91,13 @@ fn check_words(words: &[String], Context { engine, place, .. }: &Context) -> Res
 fn run_detached(mut args: Args, typed: TaskArg, context: &mut Context) -> Result<u8> {
     args.talk.options.name = None;
     detach::serve(context, &context.task(&typed)?, |context| {
-        let (prompt, (setup, _)) = (read_prompt("-")?, args.talk.set_up(&typed, context)?);
-        let Turn { task, outcome, .. } = turn(context, setup, prompt, args.commit)?;
+        let (prompt, (setup, _)) =
+            (Prompt::typed(&stdin::all()?)?, args.talk.set_up(&typed, context)?);
+        let Turn { task, outcome, interrupted, .. } = turn(context, setup, prompt, args.commit)?;
         let outcome = outcome?;
+        if let Some(code) = interrupted {
+            return Ok((code, String::new()));
+        }
         let (code, committed) =
             conclude(context, &context.engine.review(&task)?, &outcome, args.commit)?;
         Ok((code, committed.map(|(text, _)| text).unwrap_or_default()))
@@ -106,6 +110,8 @@ struct Turn {
     /// The titles of the requests for permission that nobody answered.
     unanswered: Vec<String>,
     outcome: Result<Outcome>,
+    /// The exit code, if a signal ended the turn.
+    interrupted: Option<u8>,
 }
 
 fn turn(context: &Context, mut setup: Setup, prompt: Prompt, commits: bool) -> Result<Turn> {
@@ -116,8 +122,7 @@ fn turn(context: &Context, mut setup: Setup, prompt: Prompt, commits: bool) -> R
     let permits = Permits::start(move |request, option| answered.answer(request, option))?;
     let (stream, (started, start)) =
         (Arc::new(Mutex::new(Stream::default())), mpsc::sync_channel(1));
-    let (json, shown, asks) =
-        (context.json, stream.clone(), console::is_attended() && !context.json);
+    let (json, shown, asks) = (context.json, stream.clone(), context.can_ask());
     let show = move |numbered: &Numbered| {
         if !matches!(numbered.event, Event::Prompt { .. }) {
             let _ = started.try_send(());
@@ -135,17 +140,18 @@ fn turn(context: &Context, mut setup: Setup, prompt: Prompt, commits: bool) -> R
     let outcome = mailbox.request(Wish::Prompt(prompt));
     mailbox.close();
     let conversation = Conversation::start(&context.engine, Setup { asks, ..setup }, show)?;
-    let catching = signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| mailbox.cancel())?;
+    let interruption = Interruption::catch(move || mailbox.cancel())?;
     let _ = busy(launch::STARTING, || start.recv());
     let (ran, outcome) = (conversation.finish(), outcome());
-    drop(catching);
+    let interrupted = interruption.exit_code();
+    drop(interruption);
     let unanswered = stream.lock().finish(json);
     let mut outcome = ran.failure(&task).map_or(outcome, Err);
-    if commits && outcome.as_ref().is_ok_and(is_done) {
+    if commits && interrupted.is_none() && outcome.as_ref().is_ok_and(is_done) {
         outcome = busy("checking", || get_ready(context, &task, &openings)).and(outcome);
     }
     stage.is_over.store(true, SeqCst);
-    Ok(Turn { task, ran, unanswered, outcome })
+    Ok(Turn { task, ran, unanswered, outcome, interrupted })
 }
 
 fn is_done(outcome: &Outcome) -> bool {
@@ -194,16 +200,4 @@ fn commit_all(context: &Context, review: &Review) -> Result<(String, Value)> {
     let mut json = receipt::json_or_none(receipt.as_ref(), &review.task);
     json["type"] = "commit".into();
     Ok((commit::text(&chosen, receipt.as_ref()), json))
-}
-
-fn read_prompt(typed: &str) -> Result<Prompt> {
-    if typed != "-" {
-        return Prompt::typed(typed);
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin().take(Prompt::MAX as u64 + 1).read_to_end(&mut bytes)?;
-    Prompt::check_size(bytes.len())?;
-    let unreadable =
-        |error| Error::new(format!("cannot read the prompt: {error}"), "send it as UTF-8 text");
-    Prompt::typed(str::from_utf8(&bytes).map_err(unreadable)?)
 }

@@ -31,19 +31,7 @@ pub enum Args {
 
 pub fn run(args: Args, context: &mut Context) -> Result<u8> {
     match args {
-        Args::List => {
-            let secrets = context.engine.secrets()?;
-            context.report(
-                || json!(secrets),
-                || {
-                    if secrets.is_empty() {
-                        "no secrets".to_owned()
-                    } else {
-                        secrets.iter().map(line).collect()
-                    }
-                },
-            )
-        }
+        Args::List => context.list(&context.engine.secrets()?, "no secrets", line),
         Args::Add { value, .. } if !value.is_empty() => Err(Error::new(
             "a secret's value does not go on the command line, where other programs can read it",
             "leave it out, and Kule asks for it",
@@ -65,7 +53,12 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
             let workspace = context.engine.workspace_here(&context.place)?;
             let rule =
                 context.engine.remember(Scope::Workspace(&workspace), Allowance::reveal(&name)?)?;
-            context.report(|| json!(rule), || format!("new tasks of this folder see {name}, and `kule sync` shows it to an old one; `kule rules forget {}` masks it again", rule.id))
+            let text = format!(
+                "new tasks of this folder see {name}, and `kule sync` shows it to an old one; \
+                 `kule rules forget {}` masks it again",
+                rule.id
+            );
+            context.report(|| json!(rule), || text)
         }
         Args::Remove { name } => {
             context.engine.remove_secret(&name)?;

@@ -1,7 +1,8 @@
-use kule_engine::{Result, Step, escape, path_text};
-use serde_json::json;
+use kule_engine::{Result, Step, escape};
+use serde_json::{Value, json};
 
 use crate::context::{Context, TaskArg};
+use crate::show::receipt::paths;
 use crate::show::style::{DIM, few, time};
 
 #[derive(clap::Args)]
@@ -13,25 +14,25 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<u8> {
     let task = context.task(&args.task)?;
     let steps = context.engine.steps(&task)?;
-    let entry = |step: &Step| json!({"number": step.number, "time": step.time, "label": step.label, "git": step.git, "paths": step.paths().map(|path| path_text(path.as_path())).collect::<Vec<_>>()});
-    let line = |step: &Step| {
-        let changed =
-            few(step.paths().map(ToString::to_string).chain(step.git.then(|| "git".to_owned())));
-        format!(
-            "\n{:3}  {DIM}{}{DIM:#}  {:.80}  {DIM}({changed}){DIM:#}",
-            step.number,
-            time(step.time),
-            escape(&step.label)
-        )
-    };
+    let start = format!("  0  {DIM}{}{DIM:#}  start\n", time(task.created));
     context.report(
-        || steps.iter().map(entry).collect(),
-        || {
-            format!(
-                "  0  {DIM}{}{DIM:#}  start{}",
-                time(task.created),
-                steps.iter().map(line).collect::<String>()
-            )
-        },
+        || steps.iter().map(as_json).collect(),
+        || [start].into_iter().chain(steps.iter().map(line)).collect(),
     )
+}
+
+fn as_json(step: &Step) -> Value {
+    json!({
+        "number": step.number,
+        "time": step.time,
+        "label": step.label,
+        "git": step.git,
+        "paths": paths(step.paths()),
+    })
+}
+
+fn line(step: &Step) -> String {
+    let changed = few(step.paths().map(ToString::to_string).chain(step.git.then(|| "git".into())));
+    let (number, time, label) = (step.number, time(step.time), escape(&step.label));
+    format!("{number:3}  {DIM}{time}{DIM:#}  {label:.80}  {DIM}({changed}){DIM:#}\n")
 }

@@ -31,7 +31,16 @@ pub fn run(args: Args, context: &Context) -> Result<u8> {
         .prefer
         .map(|side| if matches!(side, Side::Task) { Prefer::Task } else { Prefer::Folder });
     let synced = busy("syncing", || context.engine.sync(&task, prefer, args.include_ignored))?;
-    let json = || json!({"task": task.id, "paths": paths(&synced.paths), "git": synced.git, "marked": paths(&synced.marked), "conflicts": synced.unresolved, "notes": synced.notes});
+    let json = || {
+        json!({
+            "task": task.id,
+            "paths": paths(&synced.paths),
+            "git": synced.git,
+            "marked": paths(&synced.marked),
+            "conflicts": synced.unresolved,
+            "notes": synced.notes,
+        })
+    };
     context.report(json, || text(&task, &synced))?;
     settled(&synced).map(|()| 0)
 }

@@ -70,7 +70,9 @@ impl Args {
             )
         };
         why_forked.iter().filter(|_| !context.json).for_each(console::tell);
-        super::verify::confirm_found(context, &task)?;
+        let is_new = is_new || why_forked.is_some();
+        super::verify::confirm_found(context, &task)
+            .inspect_err(|_| drop(is_new.then(|| context.engine.remove_if_unused(&task))))?;
         let preferences = [("model", &self.model), ("effort", &self.effort), ("mode", &self.mode)]
             .into_iter()
             .filter_map(|(setting, value)| {
@@ -85,7 +87,7 @@ impl Args {
             budget: self.budget,
             ..Setup::new(task, agent)
         };
-        Ok((setup, is_new || why_forked.is_some()))
+        Ok((setup, is_new))
     }
 }
 
@@ -101,7 +103,12 @@ pub struct Closing<'a> {
     pub with_next_move: bool,
 }
 
-impl Closing<'_> {
+impl<'a> Closing<'a> {
+    pub fn of(task: &'a Task, ran: &'a Ran, unanswered: &'a [String]) -> Self {
+        let label = "after the last turn";
+        Self { task, ran, is_new: false, label, unanswered, with_next_move: true }
+    }
+
     /// Returns what was reported, unless there was nothing to report on.
     pub fn report(self, context: &Context) -> Result<Option<Review>> {
         let Self { task, ran, is_new, label, unanswered, with_next_move } = self;

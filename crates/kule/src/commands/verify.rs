@@ -1,13 +1,9 @@
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-
-use kule_engine::{Errand, Openings, Result, Task};
+use kule_engine::{Errand, Error, Openings, Result, Task};
 use serde_json::json;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::launch;
 use crate::context::{Context, TaskArg};
-use crate::relay::signals;
+use crate::relay::signals::Interruption;
 use crate::show::checks;
 use crate::{asker, console};
 
@@ -19,13 +15,10 @@ pub fn run(typed: TaskArg, context: &Context) -> Result<u8> {
             console::tell(checks::starting(name));
         }
     };
-    let is_cancelled = Arc::new(AtomicBool::new(false));
-    let cancel = is_cancelled.clone();
-    let _catching =
-        signals::catch(&[SIGINT, SIGTERM, SIGHUP], move |_| cancel.store(true, SeqCst))?;
+    let interruption = Interruption::catch(|| {})?;
     let errand = Errand {
         openings: &attended(context, &task)?,
-        is_cancelled: &|| is_cancelled.load(SeqCst),
+        is_cancelled: &|| interruption.exit_code().is_some(),
     };
     let verification = engine.verify_all(&task, errand, starts)?;
     context.report(|| json!(verification), || checks::lines(&verification, true).join("\n"))?;
@@ -40,8 +33,8 @@ pub fn attended(context: &Context, task: &Task) -> Result<Openings> {
 
 /// On a terminal, asks once about the checks that Kule found by itself.
 pub fn confirm_found(context: &Context, task: &Task) -> Result<()> {
-    let asks = console::is_attended() && !context.json;
-    let found = if asks { context.engine.checks_to_confirm(task)? } else { Vec::new() };
+    let found =
+        if context.can_ask() { context.engine.checks_to_confirm(task)? } else { Vec::new() };
     if found.is_empty() {
         return Ok(());
     }
@@ -50,16 +43,17 @@ pub fn confirm_found(context: &Context, task: &Task) -> Result<()> {
     console::tell(format!(
         "Kule found these checks. Others go under [checks] in .kule/project.toml.{lines}"
     ));
+    let interruption = Interruption::catch(|| {})?;
+    let stands = || interruption.exit_code().is_none();
     loop {
-        let are_wanted =
-            match console::ask("Run them, in the sandbox, to see when work is done? [Y/n]")
-                .as_deref()
-            {
-                Some("" | "y" | "yes") => true,
-                Some("n" | "no") => false,
-                Some(_) => continue,
-                None => return Ok(()),
-            };
+        let question = "Run them, in the sandbox, to see when work is done? [Y/n]";
+        let are_wanted = match console::ask_while(question, stands).as_deref() {
+            Some("" | "y" | "yes") => true,
+            Some("n" | "no") => false,
+            Some(_) => continue,
+            None if stands() => return Ok(()),
+            None => return Err(Error::new("interrupted", "run it again, and answer y or n")),
+        };
         return context.engine.confirm_checks(task, &found, are_wanted);
     }
 }

@@ -1,34 +1,78 @@
-//! Catching signals for as long as a run lasts.
+//! Catching signals for as long as something lasts.
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
 
 use kule_engine::host::is_ignored;
-use signal_hook::iterator::Signals;
+use parking_lot::Mutex;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::{Handle, Signals};
 
-/// When this is dropped, the signals act as they usually do again.
-pub struct Catching(Arc<AtomicBool>);
+/// The newest that lasts gets a signal. With none, it acts as it usually does.
+pub struct Catching(Arc<Catcher>);
+
+struct Catcher {
+    signals: &'static [i32],
+    on: Box<dyn Fn(i32) + Send + Sync>,
+}
+
+static CATCHERS: Mutex<Vec<Arc<Catcher>>> = Mutex::new(Vec::new());
+static CAUGHT: Mutex<Option<Handle>> = Mutex::new(None);
 
 /// Leaves out those that this process was started to ignore, as under `nohup`.
-pub fn catch(signals: &[i32], on: impl Fn(i32) + Send + 'static) -> io::Result<Catching> {
-    let mut caught = Signals::new(signals.iter().filter(|&&signal| !is_ignored(signal)))?;
-    let is_over = Arc::new(AtomicBool::new(false));
-    let catching = Catching(is_over.clone());
+pub fn catch(
+    signals: &'static [i32],
+    on: impl Fn(i32) + Send + Sync + 'static,
+) -> io::Result<Catching> {
+    let catching = Catching(Arc::new(Catcher { signals, on: Box::new(on) }));
+    CATCHERS.lock().push(catching.0.clone());
+    let mut caught = CAUGHT.lock();
+    let handle = caught.take().map_or_else(listen, Ok)?;
+    let handle = caught.insert(handle);
+    let mut wanted = signals.iter().filter(|&&signal| !is_ignored(signal));
+    wanted.try_for_each(|&signal| handle.add_signal(signal)).map(|()| catching)
+}
+
+fn listen() -> io::Result<Handle> {
+    let mut caught = Signals::new([0; 0])?;
+    let handle = caught.handle();
     std::thread::Builder::new().spawn(move || {
         for signal in &mut caught {
-            if is_over.load(SeqCst) {
-                drop(signal_hook::low_level::emulate_default_handler(signal))
-            } else {
-                on(signal)
+            let newest = CATCHERS.lock().iter().rfind(|one| one.signals.contains(&signal)).cloned();
+            match newest {
+                Some(catcher) => (catcher.on)(signal),
+                None => drop(signal_hook::low_level::emulate_default_handler(signal)),
             }
         }
     })?;
-    Ok(catching)
+    Ok(handle)
 }
 
 impl Drop for Catching {
     fn drop(&mut self) {
-        self.0.store(true, SeqCst);
+        CATCHERS.lock().retain(|other| !Arc::ptr_eq(other, &self.0));
+    }
+}
+
+/// Notes a signal that asks Kule to end, so that it can end in good order.
+pub struct Interruption {
+    signal: Arc<OnceLock<i32>>,
+    _catching: Catching,
+}
+
+impl Interruption {
+    pub fn catch(on: impl Fn() + Send + Sync + 'static) -> io::Result<Self> {
+        let signal = Arc::new(OnceLock::new());
+        let first = signal.clone();
+        let _catching = catch(&[SIGINT, SIGTERM, SIGHUP], move |signal| {
+            first.get_or_init(|| signal);
+            on()
+        })?;
+        Ok(Self { signal, _catching })
+    }
+
+    /// What a shell would give, if a signal has come.
+    pub fn exit_code(&self) -> Option<u8> {
+        self.signal.get().map(|signal| 128 + *signal as u8)
     }
 }

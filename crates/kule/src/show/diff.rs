@@ -21,9 +21,9 @@ pub fn effect(review: &Review, effect: &Effect, in_full: bool) -> Result<String>
         let (added, removed) = tally(&hunks);
         return Ok(text
             + &format!(
-                "{DIM}{}; `kule diff {} -- {}` shows them{DIM:#}\n",
+                "{DIM}{}; `{} -- {}` shows them{DIM:#}\n",
                 count(added + removed, "changed line"),
-                review.task.id,
+                review.command("diff"),
                 difference.path
             ));
     }

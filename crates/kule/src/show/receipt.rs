@@ -22,8 +22,8 @@ pub fn json_or_none(receipt: Option<&Receipt>, task: &Task) -> Value {
     receipt.map_or_else(|| json!({"commit": null, "task": task.id, "paths": []}), json)
 }
 
-pub fn paths(paths: &[TreePath]) -> Vec<String> {
-    paths.iter().map(|path| path_text(path.as_path())).collect()
+pub fn paths<'a>(paths: impl IntoIterator<Item = &'a TreePath>) -> Vec<String> {
+    paths.into_iter().map(|path| path_text(path.as_path())).collect()
 }
 
 /// `verb` is such as `committed`.

@@ -32,6 +32,10 @@ const ROOM: usize = 25;
 impl<'a> Report<'a> {
     pub fn json(&self) -> Value {
         let Self { review, outlook, connections, .. } = self;
+        let shared = outlook
+            .shared
+            .iter()
+            .map(|(task, both)| json!({"task": task.id, "paths": paths(both)}));
         json!({
             "task": review.task.id,
             "name": review.task.name,
@@ -39,10 +43,10 @@ impl<'a> Report<'a> {
             "digest": review.digest(),
             "verdict": review.verdict(),
             "effects": review.effects,
-            "ignored": review.ignored().iter().map(|ignored| path_text(ignored.path.as_path())).collect::<Vec<_>>(),
+            "ignored": paths(review.ignored().iter().map(|ignored| &ignored.path)),
             "conflicts": outlook.conflicts,
             "merged": paths(&outlook.merged),
-            "shared": outlook.shared.iter().map(|(task, shared)| json!({"task": task.id, "paths": paths(shared)})).collect::<Vec<_>>(),
+            "shared": Vec::from_iter(shared),
             "checks": outlook.checks,
             "network": connections,
             "home": paths(&outlook.home),

@@ -6,7 +6,7 @@ use std::io::Write;
 use kule_conversation::{Cost, Event, Numbered, Permission, StopReason, ToolStatus, Update};
 use kule_engine::escape;
 
-use super::style::{CYAN, DIM, RED, YELLOW, few, lines_of};
+use super::style::{BOLD, CYAN, DIM, RED, YELLOW, few, lines_of};
 use crate::console;
 
 #[derive(Default)]
@@ -24,6 +24,10 @@ pub struct Stream {
 
 /// An agent may leave any number of calls and requests open.
 const MOST_KEPT: usize = 1024;
+
+const FORGOTTEN: &str =
+    "The agent could not resume this task's conversation, and starts a new one.";
+const CANCELLED: &str = "The agent asked for a permission, and the request was cancelled:";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Voice {
@@ -61,55 +65,30 @@ impl Stream {
         std::mem::take(&mut self.out)
     }
 
+    /// A prompt that was not typed just now, on lines of its own.
+    pub fn prompt(&mut self, text: &str) -> String {
+        format!("{}{BOLD}> {}{BOLD:#}\n", self.end_line(), lines_of(text))
+    }
+
     /// What an event adds to the screen.
     pub fn text(&mut self, event: &Event) -> String {
         if self.tools.len() > MOST_KEPT {
             self.tools.clear();
         }
         match event {
-            Event::Agent(Update::Text { text }) => self.speak(Voice::Answer, text),
-            Event::Agent(Update::Thought { text }) => self.speak(Voice::Thought, text),
-            Event::Agent(Update::ToolCall { id, title, status, .. }) => {
-                self.tools.entry(id.clone()).or_default().title.clone_from(title);
-                self.tool(id, false, Some(*status));
-            }
-            Event::Agent(Update::ToolUpdate { id, title, status, .. }) => {
-                title.iter().for_each(|title| {
-                    self.tools.entry(id.clone()).or_default().title.clone_from(title)
-                });
-                self.tool(id, title.is_some(), *status);
-            }
-            Event::Agent(Update::Plan { entries }) => {
-                for entry in entries {
-                    self.line(&format!(
-                        "{DIM}[{}] {}{DIM:#}",
-                        if entry.status == ToolStatus::Completed { 'x' } else { ' ' },
-                        one_line(&entry.text)
-                    ));
-                }
-            }
-            Event::Agent(Update::PermissionCancelled(Permission { title, .. })) => {
-                self.line(&format!("{YELLOW}The agent asked for a permission, and the request was cancelled:{YELLOW:#} {}", one_line(title))); if self.unanswered.len() < MOST_KEPT { self.unanswered.push(one_line(title)); } }
-            Event::Agent(Update::PermissionAsked(_)) => self.break_line(),
-Event::Agent(Update::Usage { used, size, cost }) => {
-    let cost = cost.iter().map(|Cost { amount, currency }| format!(", {amount:.2} {:.8}", escape(currency)));
-    self.usage = Some(format!("{used} of {size} tokens in its context{}", cost.collect::<String>()));
-}
-Event::Notice { text } => self.line(&format!("kule: {}", escape(text))),
-Event::Unsent { text } => self.line(&format!("{YELLOW}Not sent:{YELLOW:#} {}", lines_of(text))),
+            Event::Agent(update) => self.update(update),
+            Event::Notice { text } => self.line(&format!("kule: {}", escape(text))),
+            Event::Unsent { text } => self.warn("Not sent:", &lines_of(text)),
             Event::Checking { name } => self.line(&super::checks::starting(name)),
             Event::FollowUp { text } => {
-                self.line(&format!("{YELLOW}Kule:{YELLOW:#} not done yet, so the agent is told:"));
-                self.speak(Voice::Thought, text); self.break_line();
+                self.warn("Kule:", "not done yet, so the agent is told:");
+                self.speak(Voice::Thought, text);
+                self.break_line();
             }
-            Event::Forgotten => self.line(&format!(
-                "{YELLOW}The agent could not resume this task's conversation, and starts a new one.{YELLOW:#}"
-            )),
+            Event::Forgotten => self.line(&format!("{YELLOW}{FORGOTTEN}{YELLOW:#}")),
             Event::Step { step, paths, git, .. } => {
-                self.line(&format!(
-                    "  {DIM}step {step}: {}{DIM:#}",
-                    few(paths.iter().map(escape).chain(git.then(|| "git".to_owned())))
-                ));
+                let changed = few(paths.iter().map(escape).chain(git.then(|| "git".to_owned())));
+                self.line(&format!("  {DIM}step {step}: {changed}{DIM:#}"));
             }
             Event::Failed { .. } => self.break_line(),
             Event::Ended { reason } => {
@@ -118,10 +97,47 @@ Event::Unsent { text } => self.line(&format!("{YELLOW}Not sent:{YELLOW:#} {}", l
                 self.usage.take().inspect(|usage| self.line(&format!("{DIM}{usage}{DIM:#}")));
             }
             Event::Prompt { .. } | Event::Opened { .. } | Event::Checked(_) => {}
-            Event::Agent(Update::PermissionAnswered { .. } | Update::Other { .. }) => {}
-            Event::Agent(Update::Settings { .. } | Update::Commands { .. }) => {}
         }
         std::mem::take(&mut self.out)
+    }
+
+    fn update(&mut self, update: &Update) {
+        match update {
+            Update::Text { text } => self.speak(Voice::Answer, text),
+            Update::Thought { text } => self.speak(Voice::Thought, text),
+            Update::ToolCall { id, title, status, .. } => {
+                self.tools.entry(id.clone()).or_default().title.clone_from(title);
+                self.tool(id, false, Some(*status));
+            }
+            Update::ToolUpdate { id, title, status, .. } => {
+                if let Some(title) = title {
+                    self.tools.entry(id.clone()).or_default().title.clone_from(title);
+                }
+                self.tool(id, title.is_some(), *status);
+            }
+            Update::Plan { entries } => {
+                for entry in entries {
+                    let mark = if entry.status == ToolStatus::Completed { 'x' } else { ' ' };
+                    self.line(&format!("{DIM}[{mark}] {}{DIM:#}", one_line(&entry.text)));
+                }
+            }
+            Update::PermissionAsked(_) => self.break_line(),
+            Update::PermissionCancelled(Permission { title, .. }) => {
+                self.warn(CANCELLED, &one_line(title));
+                if self.unanswered.len() < MOST_KEPT {
+                    self.unanswered.push(one_line(title));
+                }
+            }
+            Update::Usage { used, size, cost } => {
+                let mut usage = format!("{used} of {size} tokens in its context");
+                if let Some(Cost { amount, currency }) = cost {
+                    usage += &format!(", {amount:.2} {:.8}", escape(currency));
+                }
+                self.usage = Some(usage);
+            }
+            Update::PermissionAnswered { .. } | Update::Other { .. } => {}
+            Update::Settings { .. } | Update::Commands { .. } => {}
+        }
     }
 
     /// A call's first title is often only the tool's name, so its line waits for a better one, or for the call to start.
@@ -154,6 +170,10 @@ Event::Unsent { text } => self.line(&format!("{YELLOW}Not sent:{YELLOW:#} {}", l
         };
         self.out += &lines_of(text).split('\n').map(line).collect::<Vec<_>>().join("\n");
         self.open = (!text.ends_with('\n')).then_some(voice);
+    }
+
+    fn warn(&mut self, what: &str, text: &str) {
+        self.line(&format!("{YELLOW}{what}{YELLOW:#} {text}"));
     }
 
     fn line(&mut self, line: &str) {

@@ -183,7 +183,7 @@ fn ctrl_c_cancels_and_keeps_the_work_even_if_the_agent_ignores_it() {
         assert!(
             report.contains("The turn was cancelled.")
                 && report.contains("b.txt")
-                && code == Some(0),
+                && code == Some(130),
             "{report}"
         );
         assert_eq!(processes_with(&sleep), 0);

@@ -151,5 +151,6 @@ fn without_a_terminal_each_line_is_a_turn_or_a_command() {
     assert_eq!(world.sh("cat a.txt"), "a\nb\n");
     assert_eq!(world.json("list")[0]["conversation"]["agent"], "claude-code");
     world.sh("kule chat < /dev/null");
+    world.run(r"printf 'caf\xe9\n' | kule chat").failed(2, "send it as UTF-8");
     assert!(world.json("list")[1].is_null());
 }

@@ -118,7 +118,7 @@ fn a_cancel_ends_a_check_and_nothing_follows() {
     world.sh(&format!("kill -INT {}", run.child.id()));
     let (said, code) = run.finish();
     assert!(
-        said.contains("The turn was cancelled.") && !said.contains("Checks") && code == Some(0),
+        said.contains("The turn was cancelled.") && !said.contains("Checks") && code == Some(130),
         "{said}"
     );
     assert_eq!(processes_with(&sleep), 0);

@@ -42,7 +42,7 @@ fn a_cancel_answers_the_open_request_and_keeps_the_copy() {
         asking([Act::run("touch b.txt"), Act::Ask("Go on".into()), Act::run("touch c.txt")]);
     terminal.expect("Which one?");
     terminal.press("\x03");
-    let shown = terminal.expect("code 0");
+    let shown = terminal.expect("code 130");
     assert!(
         shown.contains("permission: cancelled") && shown.contains("The turn was cancelled."),
         "{shown}"

@@ -1,7 +1,7 @@
 //! The slips that a new user makes, each answered with what they meant.
 
 use insta::assert_snapshot;
-use kule_testkit::Terminal;
+use kule_testkit::{Act, Terminal, script};
 
 use crate::fixture::*;
 
@@ -197,7 +197,7 @@ fn checks_of_committed_work_are_not_called_stale() {
 
 #[test]
 fn a_long_title_keeps_to_its_line() {
-    let world = scripted("", [kule_testkit::Act::say(&"word ".repeat(30))]);
+    let world = scripted("", [Act::say(&"word ".repeat(30))]);
     world.sh("kule run \"$PROMPT\"");
     let shown = Terminal::open(&world, "NO_COLOR=1 kule list").expect("…");
     assert_eq!(shown.lines().last().unwrap().chars().count(), 80, "{shown}");
@@ -301,4 +301,24 @@ fn help_fits_the_terminal() {
     let help = Terminal::open(&world, "NO_COLOR=1 kule exec --help; echo END").expect("END");
     assert!(help.contains("--allow-host"), "{help}");
     assert!(help.lines().all(|line| line.chars().count() <= 80), "{help}");
+}
+
+#[test]
+fn ctrl_c_at_the_question_on_checks_leaves_no_task() {
+    let mut world = scripted("", []);
+    world.sh(r"printf 'test:\n\ttrue\n' > Makefile; kule exec --agent claude-code -- true");
+    let mut terminal = Terminal::open(&world, "trap : INT; kule run hello; echo code $?");
+    terminal.expect("when work is done? [Y/n]");
+    terminal.press("\x03");
+    terminal.expect("code 2");
+    assert!(world.json("list")[0].is_null());
+
+    // Once the question is over, Ctrl-C cancels the turn, and a script does not go on.
+    world.set("PROMPT", script([Act::say("working"), Act::Hang]));
+    let mut terminal = Terminal::open(&world, r#"trap : INT; kule run "$PROMPT"; echo code $?"#);
+    for (shown, keys) in [("[Y/n]", "y\r"), ("working", "\x03"), ("was cancelled", "")] {
+        terminal.expect(shown);
+        terminal.press(keys);
+    }
+    terminal.expect("code 130");
 }

@@ -135,3 +135,21 @@ fn only_a_long_diff_goes_through_the_pager() {
     assert!(!terminal.expect("+short").contains("paged:"));
     terminal.expect("paged:+100");
 }
+
+#[test]
+fn a_pager_that_cannot_start_shows_nothing_and_ctrl_c_is_the_pagers_own() {
+    let world = task("");
+    world.inside("seq 100 > Makefile");
+    let mut terminal = Terminal::open(&world, "PAGER=no-such-pager kule diff; echo code $?");
+    assert!(terminal.expect("code 2").contains("cannot run your pager"));
+    world.run("kule commit --approve").failed(3, "you have not been shown");
+
+    let pager = "trap \"\" INT; cat > /dev/null; echo paging; read key < /dev/tty";
+    let script = format!("trap : INT; PAGER='{pager}' kule diff; echo code $?.");
+    let mut terminal = Terminal::open(&world, &script);
+    terminal.expect("paging");
+    terminal.press("\x03");
+    terminal.expect("^C");
+    terminal.press("q\r");
+    assert!(terminal.expect(".").ends_with("code 0."));
+}
