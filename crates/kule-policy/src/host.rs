@@ -42,8 +42,12 @@ impl HostName {
 
 impl HostNameError {
     pub fn hint(&self) -> String {
-        "give a name such as example.com (an international one in its xn-- form) or an IP address"
-            .to_owned()
+        let hint = if self.text.contains('*') {
+            "name each host; for a pattern, write a rule with `resource.host like` in policy.d"
+        } else {
+            "give a name such as example.com (an international one in its xn-- form) or an IP address"
+        };
+        hint.to_owned()
     }
 }
 

@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser;
 use kule_engine::{
     Area, Choice, Chosen, Effect, Errand, Error, ErrorKind, Receipt, Result, Review, Task, Verdict,
     count,
@@ -31,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     branch: Option<String>,
     /// The message of the commit on that branch
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = NonEmptyStringValueParser::new())]
     message: Option<String>,
     /// Do not run the project's before_commit hook
     #[arg(long)]

@@ -187,6 +187,8 @@ fn in_a_task() {
     ! hint: `kule rules list` shows them
     [exit 2]
     ");
+    world.run("kule commit --branch topic -m ''").failed(2, "a value is required");
+    world.run("kule rules allow '*.example.com'").failed(2, "`resource.host like`");
     assert_eq!(world.tree(true), before);
     assert_eq!(world.effects("t"), ["pass modified a.txt"]);
 }
