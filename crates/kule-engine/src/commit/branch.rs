@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kule_git::{Entry, Id, Move, Objects, Refs, Target, gather};
+use kule_git::{Entry, Id, Move, Objects, RefKind, Refs, Target, gather, stashed_only_in};
 use kule_tree::{Change, Clash, TreePath};
 
 use super::repository::Unit;
@@ -150,6 +150,7 @@ impl Engine {
         } else {
             vec![made]
         };
+        let is_all = has_all_files(chosen) && has_all_commits(review, &objects, &refs, parent)?;
         let unit =
             Unit { dir, moves: new_ref(made), heads: refs.heads()?, unpushed, ..Unit::default() };
         let planned = folder
@@ -164,9 +165,6 @@ impl Engine {
             paths: named_paths(&chosen.changes).cloned().collect(),
             ..planned.receipt(self.new_commit(review)?, Some(name.into()))
         };
-        let is_all = chosen.taken.len()
-            == review.effects.iter().filter(|effect| review.fits_on_branch(effect)).count()
-            && chosen.in_part == 0;
         folder.apply(
             &planned,
             review.contents(),
@@ -180,6 +178,41 @@ impl Engine {
         )?;
         Ok(Some(receipt))
     }
+}
+
+fn has_all_files(chosen: &Chosen<'_>) -> bool {
+    let is_file = |effect: &&Effect| matches!(effect.subject, Subject::File(_));
+    let taken = chosen.taken.iter().copied().filter(is_file).count();
+    chosen.in_part == 0 && taken == chosen.review.effects.iter().filter(is_file).count()
+}
+
+/// Whether the user's `refs` and `parent` reach all that the task has committed or stashed, in any repository.
+fn has_all_commits(
+    review: &Review,
+    objects: &Objects,
+    refs: &Refs,
+    parent: Option<Id>,
+) -> Result<bool> {
+    let mut tips = Vec::new();
+    for repository in &review.look.meaning.repositories {
+        let is_nested = repository.dir != review.layout.main_dir();
+        if repository.unreadable.is_some() || (is_nested && !repository.moves.is_empty()) {
+            return Ok(false);
+        }
+        for change in &repository.moves {
+            match change {
+                Move::Ref { name, new, .. } if RefKind::of(name).0 != RefKind::Remote => {
+                    tips.extend(new.as_ref().and_then(Target::id))
+                }
+                Move::Stash { old, new } => {
+                    tips.extend(stashed_only_in(new, old).map(|entry| entry.id))
+                }
+                _ => {}
+            }
+        }
+    }
+    let kept = Vec::from_iter(refs.tips(&["refs"], true)?.into_iter().chain(parent));
+    Ok(tips.is_empty() || objects.commits(&tips, &kept).is_ok_and(|others| others.is_empty()))
 }
 
 /// The chosen files, and those that the task's own commits changed: the tip holds what was reviewed, and nothing else.

@@ -110,6 +110,23 @@ fn the_tip_holds_only_what_was_reviewed() {
 }
 
 #[test]
+fn work_that_the_branch_cannot_hold_stays_pending() {
+    let world =
+        git_task("echo .env > .gitignore; echo API_KEY=dummy-secret > .env; echo a > a.txt");
+    let others = [
+        "echo PORT=1 >> .env",
+        "git checkout -qb side; git commit -q --allow-empty -m side; git checkout -q main",
+        "echo stashed > a.txt; git stash -q",
+    ];
+    for (number, other) in others.into_iter().enumerate() {
+        world.in_task("t", &format!("{other}; echo b > a.txt"));
+        world.sh(&format!("kule commit t --branch topic{number}"));
+        world.run("kule rm t").failed(2, "pending");
+        world.sh("kule rollback t");
+    }
+}
+
+#[test]
 fn a_repository_with_no_commit_gets_its_first() {
     let world = task("git init -q");
     world.inside("echo a > a.txt");
