@@ -236,7 +236,12 @@ fn role(names: &[&[u8]]) -> Role {
         }
         _ if names.iter().any(|name| is(name, "hooks")) => Role::File(FileRole::Hook),
         [b"objects", shard, _] if shard.len() == 2 => Role::Object,
-        [b"objects", b"pack", name] if name.starts_with(b"pack-") => Role::Object,
+        // `git maintenance` makes the second kind.
+        [b"objects", b"pack", name]
+            if name.starts_with(b"pack-") || name.starts_with(b"loose-") =>
+        {
+            Role::Object
+        }
         [b"objects", _, ..] => Role::Noise,
         [b"index"] => Role::Index,
         [b"reftable", ..] => Role::Reftable,
