@@ -163,6 +163,7 @@ impl Snapshots {
         let mut now = Survey::new(workspace, exclusions)?
             .differences(Recorded { entries: &full, ..Recorded::default() })?;
         caches::trim(&mut now, &TreePath::root(), &|_, _| false);
+        survey::mark_unreadable(&mut now, workspace);
         manifest::list(&delta, listing);
         manifest::list(&now, listing);
         Ok(manifest::left_out(&now, &full))

@@ -235,6 +235,20 @@ impl<'a> Survey<'a> {
     }
 }
 
+/// A survey opens no file. This finds those among its `entries` that a copy would have to leave out.
+pub(super) fn mark_unreadable(entries: &mut [Entry], folder: &Dir) {
+    let is_denied = |error: io::Error| error.kind() == ErrorKind::PermissionDenied;
+    entries.par_iter_mut().for_each(|entry| {
+        if entry.is(Kind::File) && folder.open_file(&entry.name).is_err_and(is_denied) {
+            entry.state = State::LeftOut(Why::Unreadable);
+        } else if entry.is(Kind::Folder)
+            && let Ok(inner) = folder.enter(&entry.name)
+        {
+            mark_unreadable(&mut entry.children, &inner);
+        }
+    });
+}
+
 fn gone_entry(old: &Entry) -> Option<Entry> {
     (old.state != State::Gone).then(|| Entry {
         name: old.name.clone(),

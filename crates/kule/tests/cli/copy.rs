@@ -220,6 +220,8 @@ fn odd_entries_are_left_out_and_named() {
         world.sh("kule commit t > /dev/null; cat locked/a.txt; stat -c %a locked; ls"),
         "b\n555\ndangling\nfifo\nlocked\nmounted\nsecret\nsocket\n"
     );
+    world.sh("mkdir later; touch later/secret later/b.txt; chmod 0 later/secret; kule sync t");
+    world.in_task("t", "test -e later/b.txt");
 }
 
 #[test]
