@@ -178,6 +178,11 @@ impl Mask for Masker {
     fn mask(&self, path: &TreePath, content: &[u8]) -> Option<Vec<u8>> {
         self.masked(path, content).map(|masked| masked.text)
     }
+
+    /// The git that holds a lock in the user's folder would never give up its copy.
+    fn leaves_out(&self, folder: &TreePath, name: &[u8]) -> bool {
+        name.ends_with(b".lock") && is_in_git(folder)
+    }
 }
 
 impl Mask for Below {
@@ -187,6 +192,10 @@ impl Mask for Below {
 
     fn mask(&self, path: &TreePath, content: &[u8]) -> Option<Vec<u8>> {
         self.1.mask(&self.0.join(path.as_bytes()), content)
+    }
+
+    fn leaves_out(&self, folder: &TreePath, name: &[u8]) -> bool {
+        self.1.leaves_out(&self.0.join(folder.as_bytes()), name)
     }
 }
 

@@ -13,6 +13,9 @@ pub trait Mask: Debug + Send + Sync {
 
     /// The content as a task may see it, or `None` if that is all of it. It is cut short past [`MAX_TEXT`].
     fn mask(&self, path: &TreePath, content: &[u8]) -> Option<Vec<u8>>;
+
+    /// Whether a copy does without this entry of a folder.
+    fn leaves_out(&self, folder: &TreePath, name: &[u8]) -> bool;
 }
 
 /// What was checked is what is handed on, even if the file is written meanwhile.

@@ -72,6 +72,9 @@ impl<'a> Survey<'a> {
         } else {
             names = dir.names().at(path)?;
             names.retain(|name| !(path.is_root() && is_staging(&path.join(name))));
+            if let Some(mask) = &self.exclusions.mask {
+                names.retain(|name| !mask.leaves_out(path, name));
+            }
             names.iter().merge_join_by(recorded.entries, |&name, old| name.cmp(&old.name)).collect()
         };
         let count = pairs.iter().filter(|pair| pair.has_left()).count();

@@ -68,6 +68,12 @@ fn commit_waits_for_git_and_for_the_users_checkout() {
 }
 
 #[test]
+fn a_task_that_starts_while_git_is_at_work_does_not_inherit_its_lock() {
+    let world = task("git init -q; touch a.txt .git/index.lock");
+    assert_eq!(world.inside("git add a.txt; git ls-files"), "a.txt\n");
+}
+
+#[test]
 fn the_users_other_worktrees_are_left_alone() {
     let world = task(
         "git init -q; git commit -q --allow-empty -m start; git worktree add -q ../other; git worktree add -q --detach ../third",
