@@ -1,5 +1,6 @@
 //! Effects on files and folders.
 
+use itertools::Itertools;
 use kule_policy::{Judgement, Verdict};
 use kule_tree::{Change, Difference, Kind, Node, escape, find_moves, try_map};
 
@@ -22,7 +23,13 @@ impl Review {
                 shown.push(change.clone());
             }
         }
-        let differences = find_moves(shown);
+        // Asking for an ignored path approves nothing outside it, so no move leads into one.
+        let (included, others): (Vec<_>, Vec<_>) =
+            shown.into_iter().partition(|change| self.is_included(&change.path));
+        let differences: Vec<Difference> = find_moves(others)
+            .into_iter()
+            .merge_by(find_moves(included), |one, other| one.path < other.path)
+            .collect();
         let is_lost = |difference: &&Difference| {
             difference.before.as_ref().is_some_and(|old| !old.is_folder())
                 && difference.after.is_none()

@@ -230,6 +230,14 @@ fn ignored_paths_stay_in_the_task_until_they_are_asked_for() {
 }
 
 #[test]
+fn asking_for_an_ignored_path_approves_no_deletion_outside_it() {
+    let world = task("echo build > .gitignore; echo all: > Makefile");
+    world.inside("mkdir build; mv Makefile build");
+    world.sh("kule commit --include-ignored -- build; cmp Makefile build/Makefile");
+    assert_eq!(world.effects(""), ["ask deleted Makefile"]);
+}
+
+#[test]
 fn a_rule_that_the_task_adds_hides_only_new_paths_and_asks() {
     let world = git_task("echo a > a.txt");
     world.sh("echo u > untracked.txt; kule rm t; kule new");
