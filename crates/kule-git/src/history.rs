@@ -55,6 +55,21 @@ impl Objects {
         Ok(history)
     }
 
+    /// For a tag or a tool's ref that names a tree or a blob: what it holds beyond the commit `head`. `None` for a commit.
+    pub fn bare_content(&self, id: Id, head: Option<Id>) -> io::Result<Option<History>> {
+        let (id, mut held, mut budget) = (self.peel(id)?, BTreeSet::new(), BUDGET);
+        let is_listed = match self.read(id)?.0 {
+            Kind::Commit => return Ok(None),
+            Kind::Tree => {
+                let known = head.map(|head| self.commit(head)).transpose()?.map(|head| head.tree);
+                self.diff(&TreePath::root(), &[known], Some(id), &mut held, &mut budget)?
+            }
+            Kind::Blob | Kind::Tag => true,
+        };
+        held.retain(|held| held.new.is_some());
+        Ok(Some(History { held: is_listed.then_some(held), ..History::default() }))
+    }
+
     /// Whether `tip` is `ancestor`, or comes after it.
     pub fn contains(&self, tip: Id, ancestor: Id) -> bool {
         tip == ancestor

@@ -72,7 +72,7 @@ fn every_kind_of_move_commits_and_undoes() {
         "git reset -q --hard HEAD~",
         "git commit -q --amend -m reworded",
         "git checkout -q --detach HEAD~",
-        "git branch -qD old; git tag -d v0; git tag -am note v1",
+        "git branch -qD old; git tag -d v0; git tag -am note v1; git tag blob HEAD:a.txt; git update-ref refs/tool/tree HEAD~^{tree}",
         "git branch -m old older",
         "echo staged > a.txt; git add a.txt; echo unstaged > a.txt",
         "echo b > a.txt; git commit -qam next; git gc -q --prune=now",

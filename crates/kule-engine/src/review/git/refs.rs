@@ -26,13 +26,7 @@ impl Reader<'_> {
         let (from, tip) = (self.old_refs.resolve(name), self.new_refs.resolve(name));
         let is_symbolic = matches!(new, Some(Target::Symbolic(_)));
 
-        // What a remote has is not the task's work, and can be a whole history.
-        let history = if kind == RefKind::Remote {
-            History::default()
-        } else {
-            self.objects.history(from, tip, self.known())?
-        };
-
+        let history = self.history(kind, from, tip)?;
         let mut meaning = match (old, new) {
             (Some(old), Some(new)) => vec![format!("{old} → {new}")],
             (None, Some(new)) => vec![format!("{} {new}", if is_symbolic { "on" } else { "at" })],
@@ -74,6 +68,20 @@ impl Reader<'_> {
             ..unit_effect(self.repository, name, change_word(old, new), change)?
         };
         Ok(Effect::new(Subject::Git(git.into()), with_denial(judgement, contents), notes))
+    }
+
+    fn history(&self, kind: RefKind, from: Option<Id>, tip: Option<Id>) -> Read<History> {
+        // What a remote has is not the task's work, and can be a whole history.
+        if kind == RefKind::Remote {
+            return Ok(History::default());
+        }
+        if let (RefKind::Tag | RefKind::Other, Some(tip)) = (kind, tip)
+            && let head = self.old_refs.resolve(&TreePath::root().join("HEAD"))
+            && let Some(content) = self.objects.bare_content(tip, head)?
+        {
+            return Ok(content);
+        }
+        Ok(self.objects.history(from, tip, self.known())?)
     }
 
     fn known(&self) -> &[Id] {
