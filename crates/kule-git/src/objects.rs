@@ -9,7 +9,7 @@ use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 use flate2::bufread::ZlibDecoder;
-use gix::objs::{Exists, Find, Kind};
+use gix::objs::{Exists, Find, FindHeader, Kind};
 use gix::odb::pack::{self, Bundle};
 use kule_tree::{TreePath, View};
 
@@ -43,6 +43,12 @@ impl Objects {
     pub(crate) fn user_has(&self, id: Id) -> bool {
         id.0.is_empty_tree()
             || self.real.as_ref().is_some_and(|real| real.exists(&id.0).unwrap_or(false))
+    }
+
+    /// Of an object that the user has, without reading it.
+    pub(crate) fn size(&self, id: Id) -> Option<u64> {
+        let real = self.real.as_ref().filter(|_| id.0.kind() == self.hash)?;
+        Some(real.try_header(&id.0).ok()??.size)
     }
 
     pub(crate) fn read(&self, id: Id) -> io::Result<(Kind, Vec<u8>)> {

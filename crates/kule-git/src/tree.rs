@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use bstr::{BString, ByteSlice};
 use gix::objs::{Kind, TreeRef};
-use kule_tree::{Node, Text, TreePath, View};
+use kule_tree::{MAX_TEXT, Node, Text, TreePath, View};
 use serde::{Deserialize, Serialize};
 
 use crate::{Id, Objects, damaged};
@@ -123,7 +123,10 @@ impl Objects {
     /// The content of a file that a commit or the index holds, unless it is too large to be text.
     pub fn text(&self, entry: Entry) -> io::Result<Option<Text>> {
         let Some((id, true)) = entry.object() else { return Ok(None) };
-        Ok(Some(Text(self.read(id)?.1)).filter(|text| text.0.len() as u64 <= kule_tree::MAX_TEXT))
+        if self.size(id).is_some_and(|size| size > MAX_TEXT) {
+            return Ok(None);
+        }
+        Ok(Some(Text(self.read(id)?.1)).filter(|text| text.0.len() as u64 <= MAX_TEXT))
     }
 
     /// What a commit has at each of `paths`.

@@ -130,3 +130,15 @@ fn a_task_cannot_unmask_a_file_by_adding_it_to_git() {
     is_nowhere(&world, "dummy-first-secret");
     assert!(world.sh("cat .env").contains("dummy-first-secret"));
 }
+
+#[test]
+fn the_search_of_the_history_reads_no_large_file() {
+    let world = world(&format!("git init -q; {ENV}; git commit -q --allow-empty -m start"));
+    let peak_mib = || -> u32 {
+        let script = "import os; print(os.wait4(os.spawnlp(os.P_NOWAIT, 'kule', 'kule', 'new'), 0)[2].ru_maxrss >> 10)";
+        world.sh(&format!(r#"python3 -c "{script}" | tail -1"#)).trim().parse().unwrap()
+    };
+    let without = peak_mib();
+    world.sh("truncate -s 32M film.mp4; git add film.mp4; git commit -qm film; rm film.mp4");
+    assert!(peak_mib() < without + 24);
+}
