@@ -15,6 +15,8 @@ pub(crate) struct Part {
 }
 
 const PASSWORDS: [&str; 7] = ["PASSWORD", "PASSWD", "PASSPHRASE", "PASS", "PWD", "PW", "PIN"];
+/// People join these to one of those, as in `DBPASS`. Not every word that ends so is a password: `BYPASS`, `ASKPASS`.
+const OWNERS: [&str; 9] = ["ADMIN", "DB", "FTP", "MAIL", "MYSQL", "PG", "ROOT", "SMTP", "SSH"];
 const SECRET_WORDS: [&str; 15] = [
     "KEY",
     "KEYS",
@@ -142,8 +144,17 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
         return Some(whole());
     }
     login.or_else(|| {
-        (format == Format::Env && key != NO_KEY && has_secret_name(key, value)).then(whole)
+        let is_secret = has_secret_name(key, value) || has_bare_login(value);
+        (format == Format::Env && key != NO_KEY && is_secret).then(whole)
     })
+}
+
+/// Such as `app:password@tcp(db:3306)/app`, an address with no scheme that Go's MySQL driver takes.
+fn has_bare_login(value: &[u8]) -> bool {
+    let login = ["@tcp(", "@unix(", "@/"].iter().find_map(|host| value.split_once_str(host));
+    let password = login.and_then(|(login, _)| login.split_once_str(":"));
+    !value.contains_str("://")
+        && password.is_some_and(|(_, password)| !password.is_empty() && !is_reference(password))
 }
 
 /// From the scheme to the port of the first address in `value`.
@@ -226,12 +237,15 @@ fn has_secret_name(key: &str, value: &[u8]) -> bool {
 pub(crate) fn is_secret_name(key: &str) -> bool {
     // Editors and shells bind keys.
     let is_ordinary = ["key", "keys", "private", "PWD"].contains(&key);
-    ["extraheader", "smtppass"].iter().any(|known| key.eq_ignore_ascii_case(known))
-        || (!is_ordinary && has_secret_name(key, b"a value"))
+    key.eq_ignore_ascii_case("extraheader") || (!is_ordinary && has_secret_name(key, b"a value"))
 }
 
 fn names_a_password(words: &[String]) -> bool {
-    words.iter().any(|word| PASSWORDS.contains(&&**word) || word.ends_with("PASSWORD"))
+    let is_password = |word: &String| {
+        let rest = OWNERS.iter().find_map(|owner| word.strip_prefix(owner)).unwrap_or(word);
+        PASSWORDS.contains(&rest) || word.ends_with("PASSWORD")
+    };
+    words.iter().any(is_password)
 }
 
 fn names_a_secret(words: &[String]) -> bool {

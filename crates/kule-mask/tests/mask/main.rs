@@ -136,6 +136,8 @@ fn files_as_people_write_them() {
 fn secrets_by_name_or_shape() {
     for line in [
         "PGPASSWORD=1234",
+        "DBPASS=hunter",
+        "DSN=app:hunter@tcp(db:3306)/app",
         "jwt.secret=dev",
         "AWS_SECRET_ACCESS_KEY=abc",
         "SOMETHING=RANDOM",
@@ -160,7 +162,7 @@ fn secrets_by_name_or_shape() {
 
 #[test]
 fn settings_are_left_alone() {
-    let text = "PORT=3000\nAUTH=true\nMAX_TOKEN=4096\nTOKEN=\nTOKEN_TTL=15m\nAUTH_URL=https://login.example.test:8443/a\nKEY_FILE=./certs/dev.pem\nKEYBOARD=us\n\
+    let text = "PORT=3000\nAUTH=true\nMAX_TOKEN=4096\nTOKEN=\nTOKEN_TTL=15m\nAUTH_URL=https://login.example.test:8443/a\nKEY_FILE=./certs/dev.pem\nKEYBOARD=us\nBYPASS=cache\nDSN=app:${PW}@tcp(db)/app\n\
         PASSWORD=${DB_PASSWORD}\nURL=postgres://app:${PW}@db/app\nSECRET=$(pass show app)\nNEXT_PUBLIC_MAPS_KEY=RANDOM\nMODEL=claude-sonnet-4-5-20250929\n\
         CLASS=com.example.AbstractSingletonProxyFactoryBean\nBUCKET=my-company-uploads-eu-west-1\nPACKAGE=https://example.test/@scope/name\n# Copy this file to .env.local\n";
     check(text, text);
