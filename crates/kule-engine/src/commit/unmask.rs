@@ -1,6 +1,6 @@
 //! Turning an edit of a masked file into one of the real file.
 
-use kule_mask::Masked;
+use kule_mask::{Masked, has_placeholder};
 use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, View};
 
 use super::Clashing;
@@ -20,7 +20,7 @@ pub(super) fn unmask(
     if edits.iter().any(|edit| edit.to.is_none() && is_masked(edit)) {
         for edit in edits.iter().filter(|edit| edit.from.is_none()) {
             let text = Text::of(contents, &edit.path, edit.to.as_ref().map(|saved| &saved.node))?;
-            heirs.extend(text.filter(|text| kule_mask::has_placeholder(&text.0)));
+            heirs.extend(text.filter(|text| has_placeholder(&text.0)));
         }
     }
     let has_moved = |masked: &Masked| {
@@ -37,19 +37,25 @@ pub(super) fn unmask(
             clashes.push(Clashing::new(path, SECRETS.to_owned() + "it cannot be read as text"));
             continue;
         };
-        let Some(masked) = masker.masked(path, &text) else { continue };
         let mut refuse = |why: String| clashes.push(Clashing::new(path, SECRETS.to_owned() + &why));
-        if node.hash() != Some(Hash::of(&masked.text)) {
-            refuse("it was saved just now".into());
-        } else if to.is_none() && has_moved(&masked) {
-            refuse("a move would lose them".into());
+        let masked = masker.masked(path, &text);
+        if let Some(masked) = &masked {
+            if node.hash() != Some(Hash::of(&masked.text)) {
+                refuse("it was saved just now".into());
+            } else if to.is_none() && has_moved(masked) {
+                refuse("a move would lose them".into());
+            }
+            *node = contents.blobs.put_file(&text, node.mode().unwrap_or(0o600))?;
         }
-        *node = contents.blobs.put_file(&text, node.mode().unwrap_or(0o600))?;
         if let Some(Saved { node: new @ Node::File { .. }, .. }) = to {
-            let edited = Text::of(contents, path, Some(new))?.map_or_else(
-                || Err("its values".into()),
-                |edited| masked.restore(format, &edited.0),
-            );
+            let edited = Text::of(contents, path, Some(new))?;
+            if masked.is_none() && !edited.as_ref().is_some_and(|new| has_placeholder(&new.0)) {
+                continue;
+            }
+            // A value that is revealed or tracked must not give way to its placeholder either.
+            let all = kule_mask::mask(format, &text, &[]);
+            let edited = edited
+                .map_or_else(|| Err("its values".into()), |edited| all.restore(format, &edited.0));
             match edited {
                 Ok(text) => *new = contents.blobs.put_file(&text, new.mode().unwrap_or(0o600))?,
                 Err(key) => refuse(format!(

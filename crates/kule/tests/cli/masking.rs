@@ -83,6 +83,16 @@ fn commit_writes_a_real_value_nowhere_new_and_loses_none() {
 }
 
 #[test]
+fn a_placeholder_does_not_replace_a_value_that_was_revealed_since() {
+    let world = task(ENV);
+    world.inside("cp .env saved.txt");
+    world.sh("kule secrets reveal API_KEY; kule sync");
+    world.inside("mv saved.txt .env; echo MORE=1 >> .env");
+    world.sh("kule diff; kule commit --approve; grep MORE .env");
+    assert_eq!(world.sh("grep KEY .env"), "API_KEY=dummy-first-secret\n");
+}
+
+#[test]
 fn a_remotes_password_is_masked_and_kept() {
     let world = git_task(
         "touch a.txt; git remote add origin https://me:dummy-password@git.example.test/app.git",
