@@ -126,11 +126,8 @@ impl Engine {
             let folder = folder?.path();
             match pinned.get(&folder) {
                 None if !keep_newest => self.home.discard(&folder)?,
-                pinned => Snapshots::new(folder).discard_unpinned(
-                    pinned.map_or(&[], Vec::as_slice),
-                    true,
-                    &self.home.trash(),
-                )?,
+                pinned => Snapshots::new(folder)
+                    .discard_unpinned(pinned.map_or(&[], Vec::as_slice), &self.home.trash())?,
             }
         }
         Ok(())
@@ -172,7 +169,7 @@ impl Engine {
                     .flat_map(|(_, base)| base.overrides.values().flatten())
                     .filter_map(Node::hash),
             );
-            needed.extend(steps.iter().flat_map(|step| hashes_in(&step.changes)));
+            needed.extend(steps.iter().flat_map(|step| &step.changes).flat_map(Change::hashes));
         }
         self.store.each_record(|record| needed.extend(record.hashes()))?;
         Ok(needed)
@@ -201,14 +198,6 @@ pub(crate) fn serve() -> Result<()> {
     let _ = rustix::process::nice(19);
     let _alone = Lock::exclusive(&engine.home.root.join("locks/trash"))?;
     Ok(engine.empty_trash()?)
-}
-
-pub(crate) fn hashes_in(changes: &[Change]) -> impl Iterator<Item = Hash> {
-    changes
-        .iter()
-        .flat_map(|change| [&change.before, &change.after])
-        .flatten()
-        .filter_map(Node::hash)
 }
 
 fn blocked(task: &Task, error: Error) -> Error {

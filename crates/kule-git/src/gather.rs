@@ -8,7 +8,6 @@ use gix::objs::Kind;
 use kule_tree::{Blobs, Change, Contents, Node, TreePath, View};
 
 use crate::objects::{Pack, loose_path, shallow};
-
 use crate::{Entry, Id, Move, Objects, damaged, guarded};
 
 /// Returns, as new files of the git folder `target`, the objects that `moves` reach and the user lacks.

@@ -1,4 +1,4 @@
-//! Where a tree's git folders are, and what each path in one is for.
+//! Where a tree's git folders are.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
-use kule_tree::{Change, Dir, Kind, Node, TreePath, View};
+use kule_tree::{Dir, Kind, TreePath, View};
 
 use crate::config::setting;
 
@@ -22,27 +22,7 @@ pub struct Layout {
     pub linked: Option<PathBuf>,
 }
 
-/// What a file in a git folder is, other than refs, objects and the index.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum FileRole {
-    Hook,
-    /// Makes git look somewhere else.
-    Redirect,
-    Config,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Role {
-    /// Never an effect.
-    Noise,
-    Object,
-    Ref,
-    Index,
-    Reftable,
-    File(FileRole),
-}
-
-fn is_git_name(name: &[u8]) -> bool {
+pub(crate) fn is_git_name(name: &[u8]) -> bool {
     name.eq_ignore_ascii_case(b".git") || name == LINKED.as_bytes()
 }
 
@@ -150,102 +130,6 @@ impl Layout {
             }
         }
         Ok(None)
-    }
-
-    /// The git folder of a change in one, and what the change is there.
-    pub(crate) fn place(
-        &self,
-        change: &Change,
-        trees: [&View; 2],
-    ) -> io::Result<Option<(TreePath, Role)>> {
-        let Some(at) = change.path.components().position(is_git_name) else { return Ok(None) };
-        let names: Vec<&[u8]> = change.path.components().collect();
-        let folder =
-            |end: usize| names[..end].iter().fold(TreePath::root(), |path, name| path.join(name));
-        let mut end = at + 1;
-        // A submodule's git folder is under `modules`, by a name that may have slashes in it.
-        for inner in at + 3..names.len() {
-            if matches!(
-                &names[end..inner],
-                [b"modules", _, ..] | [b"worktrees", _, b"modules", _, ..]
-            ) && is_git_dir(trees, &folder(inner))?
-            {
-                end = inner;
-            }
-        }
-        let role = match &change.after {
-            Some(Node::Symlink { .. } | Node::Special { .. })
-                if role(&names[end..]) != Role::File(FileRole::Hook) =>
-            {
-                Role::File(FileRole::Redirect)
-            }
-            Some(Node::File { .. }) if end == names.len() => {
-                let checkout = self.checkout_of(&trees[1].descend(&change.path.parent())?)?;
-                // A new worktree needs a `commondir`, which is a redirect, so its pointer is one too.
-                let is_sound = |checkout: &TreePath| {
-                    common_dir(checkout) == *checkout
-                        || trees[0]
-                            .descend(checkout)
-                            .and_then(|dir| dir.kind(b"commondir"))
-                            .is_ok_and(|found| found.is_some())
-                };
-                Role::File(if checkout.as_ref().is_some_and(is_sound) {
-                    FileRole::Config
-                } else {
-                    FileRole::Redirect
-                })
-            }
-            _ if [&change.before, &change.after].into_iter().flatten().all(Node::is_folder) => {
-                Role::Noise
-            }
-            _ => role(&names[end..]),
-        };
-        Ok(Some((folder(end), role)))
-    }
-}
-
-fn is_git_dir(trees: [&View; 2], path: &TreePath) -> io::Result<bool> {
-    for tree in trees {
-        let folder = tree.descend(path)?;
-        if folder.kind(b"HEAD")?.is_some() && folder.kind(b"objects")?.is_some() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// What a path below a git folder is for.
-fn role(names: &[&[u8]]) -> Role {
-    let is = |name: &[u8], word: &str| name.eq_ignore_ascii_case(word.as_bytes());
-    match names {
-        [.., last] if last.ends_with(b".lock") || last.ends_with(b".sample") => Role::Noise,
-        [b"worktrees", _, rest @ ..] if !matches!(rest, [] | [b"objects" | b"packed-refs", ..]) => {
-            role(rest)
-        }
-        [b"HEAD" | b"packed-refs"] | [b"refs", _, ..] | [b"logs", b"refs", b"stash"] => Role::Ref,
-        [b"logs", ..] | [b"lfs", b"tmp", ..] | [b"info", b"refs"] => Role::Noise,
-        [
-            b"COMMIT_EDITMSG" | b"ORIG_HEAD" | b"FETCH_HEAD" | b"AUTO_MERGE" | b"REBASE_HEAD"
-            | b"gc.pid" | b"gc.log",
-        ] => Role::Noise,
-        // Where names are case-folded, and in a folder that becomes a submodule's later, these work too.
-        [.., last]
-            if is(last, "commondir") || is(last, "alternates") || is(last, "http-alternates") =>
-        {
-            Role::File(FileRole::Redirect)
-        }
-        _ if names.iter().any(|name| is(name, "hooks")) => Role::File(FileRole::Hook),
-        [b"objects", shard, _] if shard.len() == 2 => Role::Object,
-        // `git maintenance` makes the second kind.
-        [b"objects", b"pack", name]
-            if name.starts_with(b"pack-") || name.starts_with(b"loose-") =>
-        {
-            Role::Object
-        }
-        [b"objects", _, ..] => Role::Noise,
-        [b"index"] => Role::Index,
-        [b"reftable", ..] => Role::Reftable,
-        _ => Role::File(FileRole::Config),
     }
 }
 

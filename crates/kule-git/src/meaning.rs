@@ -8,8 +8,8 @@ use kule_tree::{Change, TreePath, View};
 use serde::{Deserialize, Serialize};
 
 use crate::config::hash_kind;
-use crate::layout::Role;
 use crate::refs::PACKED;
+use crate::role::Role;
 use crate::{FileRole, Id, Layout, Refs, Restaged, Stashed, Target, damaged, index, stash};
 
 /// How one git folder changed.
@@ -70,7 +70,6 @@ pub fn read_repositories(
             true => Err(damaged(
                 "the task removed this repository, and Kule removes none: do that yourself",
             )),
-
             false => moves(&before, &after, &changes, same_entries),
         };
         match moves {

@@ -24,7 +24,7 @@ pub struct Held {
     pub new: Option<Entry>,
 }
 
-pub(crate) const FOLDER: u32 = 0o040_000;
+const FOLDER: u32 = 0o040_000;
 const SYMLINK: u32 = 0o120_000;
 const SUBMODULE: u32 = 0o160_000;
 

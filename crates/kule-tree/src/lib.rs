@@ -5,6 +5,7 @@
 mod apply;
 mod beside;
 mod blobs;
+mod contents;
 mod context;
 mod dir;
 mod hashes;
@@ -33,7 +34,8 @@ pub use apply::{
     is_staging,
 };
 pub use beside::{Beside, Work};
-pub use blobs::{Blobs, Contents};
+pub use blobs::Blobs;
+pub use contents::Contents;
 pub use context::At;
 pub use dir::Dir;
 pub use hashes::Hashes;

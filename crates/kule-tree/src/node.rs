@@ -69,6 +69,11 @@ impl Node {
 }
 
 impl Change {
+    /// Of the content on either side.
+    pub fn hashes(&self) -> impl Iterator<Item = Hash> {
+        self.before.iter().chain(&self.after).filter_map(Node::hash)
+    }
+
     pub fn reversed(&self) -> Self {
         Self { path: self.path.clone(), before: self.after.clone(), after: self.before.clone() }
     }

@@ -3,12 +3,15 @@
 use std::cmp::Ordering;
 use std::ffi::OsStr;
 use std::fmt::{self, Write};
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize, Serializer};
+
+use crate::MAX_DEPTH;
 
 /// A relative path of bytes with no empty, `.` or `..` component. The empty path is the root.
 ///
@@ -68,6 +71,16 @@ impl TreePath {
 
     pub fn components(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
         self.0.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
+    }
+
+    /// Fails for a folder that is too deep to walk.
+    pub(crate) fn check_depth(&self) -> io::Result<()> {
+        if self.components().count() <= MAX_DEPTH {
+            return Ok(());
+        }
+        let top = escape(self.components().next().unwrap_or_default());
+        let message = format!("{top} holds folders nested over the limit of {MAX_DEPTH} deep");
+        Err(io::Error::new(io::ErrorKind::InvalidFilename, message))
     }
 
     /// Whether this is `folder` or lies in it.

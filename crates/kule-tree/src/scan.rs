@@ -6,7 +6,7 @@ use bstr::BString;
 use itertools::Itertools;
 
 use crate::apply::is_staging;
-use crate::{Blobs, Change, Hashes, Item, Kind, Listing, MAX_DEPTH, TreePath, View};
+use crate::{Blobs, Change, Hashes, Item, Kind, Listing, TreePath, View};
 
 /// Compares `copy` with `base` at the candidate paths, and stores each changed file's new content.
 pub fn scan(
@@ -41,17 +41,6 @@ pub trait Scope: Sized + Sync {
 pub enum Admit {
     Compare,
     Ignore,
-}
-
-/// The scope that ignores nothing.
-impl Scope for () {
-    fn enter(&self, _: &View, _: &View) -> io::Result<Self> {
-        Ok(())
-    }
-
-    fn admit(&self, _: &TreePath, _: bool, _: bool) -> io::Result<Admit> {
-        Ok(Admit::Compare)
-    }
 }
 
 /// Both lists are in path order.
@@ -178,12 +167,4 @@ impl<'a> Pair<'a> {
 
 fn is_same_entry(old: &Option<Item>, new: &Option<Item>) -> bool {
     matches!((old, new), (Some(Item::OnDisk(_, old)), Some(Item::OnDisk(_, new))) if old == new)
-}
-
-pub(crate) fn too_deep(path: &TreePath) -> io::Error {
-    let top = crate::escape(path.components().next().unwrap_or_default());
-    io::Error::new(
-        io::ErrorKind::InvalidFilename,
-        format!("{top} holds folders nested over the limit of {MAX_DEPTH} deep"),
-    )
 }

@@ -10,7 +10,7 @@ use bstr::BString;
 
 use crate::context::{At, present};
 use crate::mask::{Mask, masked};
-use crate::{Blobs, Dir, Hash, Kind, MAX_DEPTH, Node, Stat, TreePath};
+use crate::{Blobs, Dir, Hash, Kind, Node, Stat, TreePath};
 
 /// The paths where a task's base is no longer its snapshot. `None` is a path that is gone.
 pub type Overrides = BTreeMap<TreePath, Option<Node>>;
@@ -122,9 +122,7 @@ impl View {
             });
         }
         let path = self.path.join(name);
-        if path.components().count() > MAX_DEPTH {
-            return Err(crate::scan::too_deep(&path));
-        }
+        path.check_depth()?;
         if self.overridden(name).is_some_and(|node| !node.as_ref().is_some_and(Node::is_folder)) {
             return Ok(Self { path, ..Self::default() });
         }
@@ -204,7 +202,7 @@ impl View {
                 let below = Self { overrides: None, ..self.clone() };
                 match below.hashed(name)?.and_then(|node| node.hash()) {
                     Some(found) if found == hash => below.open(name),
-                    _ => Err(crate::blobs::damaged(&self.path.join(name))),
+                    _ => Err(crate::contents::damaged(&self.path.join(name))),
                 }
             }
             _ => Ok(None),

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use kule_git::{Entry, Id, Move, Objects, RefKind, Refs, Target, gather, stashed_only_in};
 use kule_tree::{Change, Clash, TreePath};
 
+use super::conflict::conflict_error;
 use super::repository::Unit;
 use super::transfer::{Fitted, Fitter, Transfer};
 use super::user_git::Git;
-use super::{Receipt, Record, conflict_error};
+use super::{Receipt, Record};
 use crate::history::Action;
 use crate::steps::named_paths;
 use crate::{Chosen, Effect, Engine, Error, Result, Review, Subject, escape, shown};

@@ -2,6 +2,7 @@
 
 mod bases;
 mod branch;
+mod conflict;
 mod database;
 mod find;
 mod outlook;
@@ -17,23 +18,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use kule_git::{Layout, Move};
-use kule_tree::{
-    Change, Edit, Hash, Hashes, Text, TreePath, View, count_markers, random_hex, try_map,
-};
+use kule_tree::{Change, Edit, Hash, Hashes, TreePath, View, random_hex};
 use serde::{Deserialize, Serialize};
 
+pub use self::conflict::Clashing;
+use self::conflict::{check_markers, commit_conflict};
 pub(crate) use self::database::{database_files, guards};
 pub use self::outlook::Outlook;
 use self::repository::Unit;
 use self::transaction::Folder;
 pub(crate) use self::transaction::OpenJournal;
-pub use self::transfer::Clashing;
 use self::transfer::{Fitted, Fitter, Transfer};
 use crate::copy::Held;
-use crate::gc::hashes_in;
 use crate::history::{Action, Entry};
 use crate::masking::Masker;
-use crate::{Area, Chosen, Engine, Error, ErrorKind, Happening, Result, Review, count, path_text};
+use crate::{Area, Chosen, Engine, Error, ErrorKind, Happening, Result, Review, path_text};
 
 #[derive(Clone, Debug)]
 pub struct Commit {
@@ -209,8 +208,7 @@ impl Record {
 
     /// The blobs that it may need.
     pub fn hashes(&self) -> impl Iterator<Item = Hash> {
-        let objects = self.folder.units.iter().flat_map(|unit| hashes_in(&unit.objects));
-        transfer::hashes_of(&self.folder.edits).chain(objects).chain(hashes_in(&self.base_changes))
+        self.folder.hashes().chain(self.base_changes.iter().flat_map(Change::hashes))
     }
 }
 
@@ -236,78 +234,4 @@ impl Entry {
             ..self
         }
     }
-}
-
-/// The chosen files that hold conflict markers from a sync.
-fn marked(chosen: &Chosen<'_>) -> Result<Vec<Clashing>> {
-    if !chosen.review.was_marked {
-        return Ok(Vec::new());
-    }
-    let markers = |change: &Change, node: &Option<kule_tree::Node>| {
-        std::io::Result::Ok(
-            Text::of(chosen.review.contents(), &change.path, node.as_ref())?
-                .map_or(0, |text| count_markers(&text)),
-        )
-    };
-    let check = |change: &Change| {
-        let now = markers(change, &change.after)?;
-        std::io::Result::Ok(
-            (now > 0 && now > markers(change, &change.before)?)
-                .then(|| Clashing::new(&change.path, transfer::MARKED)),
-        )
-    };
-    Ok(try_map(&chosen.changes, check)?.into_iter().flatten().collect())
-}
-
-fn check_markers(chosen: &Chosen<'_>) -> Result<()> {
-    let clashes = marked(chosen)?;
-    let hint =
-        format!("resolve them in task {}, yourself or by asking the agent", chosen.review.task.id);
-    if clashes.is_empty() { Ok(()) } else { Err(conflict_error(clashes, "", hint)) }
-}
-
-fn commit_conflict(review: &Review, clashes: Vec<Clashing>) -> Error {
-    let id = &review.task.id;
-    if review.area != Area::Workspace {
-        let hint = format!(
-            "make that change in your home yourself, and drop the task's with `{} -- PATH`",
-            review.command("rollback")
-        );
-        return conflict_error(
-            clashes,
-            &format!("differs in both your home and task {id}'s"),
-            hint,
-        );
-    }
-    let any = |is_so: &dyn Fn(&Clashing) -> bool| clashes.iter().any(is_so);
-    let hint = if any(&|clash| {
-        clash.why.as_ref().is_some_and(|why| why.starts_with(unmask::SECRETS))
-    }) {
-        format!(
-            "make that change in your folder yourself, and drop the task's with `kule rollback {id} -- PATH`"
-        )
-    } else if any(&|clash| kule_git::is_in_git(&clash.path)) {
-        format!(
-            "bring your changes in with `kule sync {id}`, put the work on a branch with `--branch NAME`, or commit only the files with `-- .`"
-        )
-    } else if any(&|clash| clash.why.as_deref() == Some(transfer::NOT_EMPTY)) {
-        "move those things away; if they are ignored and the task deleted them, --include-ignored deletes them too".to_owned()
-    } else {
-        format!(
-            "merge them with `kule sync {id}{}`",
-            if any(&|clash| review.is_included(&clash.path)) { " --include-ignored" } else { "" }
-        )
-    };
-    conflict_error(clashes, &format!("changed in both your folder and task {id}"), hint)
-}
-
-/// `changed` says what is wrong with a path that has no reason of its own.
-pub(crate) fn conflict_error(clashes: Vec<Clashing>, changed: &str, hint: String) -> Error {
-    let mut lines: Vec<String> = clashes.iter().map(|clash| clash.describe(changed)).collect();
-    let message = if lines.len() == 1 {
-        lines.remove(0)
-    } else {
-        format!("there are {}", count(lines.len(), "conflict"))
-    };
-    Error::new(message, hint).with_details(lines).of_kind(ErrorKind::Conflict)
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use kule_tree::{Hashes, TreePath};
 
-use super::transfer::GONE;
-use super::{Clashing, fit, marked};
+use super::conflict::{Clashing, GONE, marked};
+use super::fit;
 use crate::trees::Trees;
 use crate::{Choice, Engine, Result, Review, Task, Verification};
 

@@ -8,8 +8,8 @@ use kule_git::{
 use kule_tree::{Change, Clash, Edit, Saved, TreePath, View};
 use serde::{Deserialize, Serialize};
 
-use super::transfer::{Clashing, Fitted, Fitter, Transfer};
-use crate::{Result, Review};
+use super::transfer::{Fitted, Fitter, Transfer};
+use crate::{Clashing, Result, Review};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Unit {

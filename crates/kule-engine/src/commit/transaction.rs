@@ -11,8 +11,8 @@ use kule_git::Layout;
 use kule_tree::{Change, Contents, Edit, Hash, Journal, Lock, TreePath, View};
 use serde::{Deserialize, Serialize};
 
-use super::transfer::{Clashing, Fitted, Transfer, hashes_of};
-use super::{Commit, Receipt};
+use super::transfer::{Fitted, Transfer};
+use super::{Clashing, Commit, Receipt};
 use crate::history::Entry;
 use crate::masking::Masker;
 use crate::steps::named_paths;
@@ -151,9 +151,7 @@ impl Folder<'_> {
     ) -> Result<()> {
         let (store, workspace, journals) =
             (&self.engine.store, &self.layout.workspace, &planned.journal.journals);
-        let objects =
-            planned.done.units.iter().flat_map(|unit| crate::gc::hashes_in(&unit.objects));
-        contents.blobs.persist(hashes_of(&planned.done.edits).chain(objects).chain(saved))?;
+        contents.blobs.persist(planned.done.hashes().chain(saved))?;
         store
             .transaction(Durability::Durable, || store.open_journal(workspace, &planned.journal))?;
 

@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kule_git::{Id, Layout};
-use kule_tree::{
-    Clash, Conflict, Contents, Edit, Hash, Hashes, Reason, Reconciler, TreePath, View,
-};
+use kule_tree::{Change, Clash, Contents, Edit, Hash, Hashes, Reconciler, TreePath, View};
 use serde::{Deserialize, Serialize};
 
 use super::database::Guard;
 use super::repository::Unit;
 use crate::masking::Masker;
-use crate::{Result, Review, path_text};
+use crate::{Clashing, Result, Review};
 
 /// Changes to make in the user's folder, or that were made there.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,17 +23,14 @@ pub(crate) struct Transfer {
     pub new_repositories: Vec<(TreePath, Vec<Id>)>,
 }
 
-/// Something in the user's folder that is in a change's way.
-#[derive(Clone, Debug)]
-pub struct Clashing {
-    pub path: TreePath,
-    /// `None` if it has just changed on both sides.
-    pub why: Option<String>,
+impl Transfer {
+    /// The blobs that it takes to make it, or to take it back.
+    pub fn hashes(&self) -> impl Iterator<Item = Hash> {
+        let sides = self.edits.iter().flat_map(|edit| [&edit.from, &edit.to]).flatten();
+        let objects = self.units.iter().flat_map(|unit| &unit.objects).flat_map(Change::hashes);
+        sides.filter_map(|saved| saved.node.hash()).chain(objects)
+    }
 }
-
-pub(super) const NOT_EMPTY: &str = "should become a file, and is a folder with other things in it";
-pub(super) const GONE: &str = "your folder has moved, or is gone";
-pub(super) const MARKED: &str = "holds conflict markers";
 
 #[derive(Default)]
 pub(super) struct Fitted {
@@ -111,63 +106,5 @@ impl Fitter<'_> {
         fitted.merged.extend(found.merged);
         fitted.clashes.extend(found.conflicts.into_iter().map(Clashing::from));
         Ok(paths)
-    }
-}
-
-pub(super) fn hashes_of(edits: &[Edit]) -> impl Iterator<Item = Hash> {
-    edits
-        .iter()
-        .flat_map(|edit| [&edit.from, &edit.to])
-        .flatten()
-        .filter_map(|saved| saved.node.hash())
-}
-
-impl Clashing {
-    pub(crate) fn new(path: &TreePath, why: impl ToString) -> Self {
-        Self { path: path.clone(), why: Some(why.to_string()) }
-    }
-
-    /// Whether the conflict is already in the task, as markers.
-    pub fn is_marked(&self) -> bool {
-        self.why.as_deref() == Some(MARKED)
-    }
-
-    /// Whether the user's folder is no longer there.
-    pub fn is_of_whole_folder(&self) -> bool {
-        self.why.as_deref() == Some(GONE)
-    }
-
-    pub fn describe(&self, changed: &str) -> String {
-        if self.is_of_whole_folder() {
-            return GONE.into();
-        }
-        let gap = if self.why.is_some() && kule_git::is_in_git(&self.path) { ":" } else { "" };
-        format!("{}{gap} {}", self.path, self.why.as_deref().unwrap_or(changed))
-    }
-}
-
-impl From<Conflict> for Clashing {
-    fn from(Conflict { path, reason }: Conflict) -> Self {
-        match reason {
-            Reason::Changed => Self { path, why: None },
-            Reason::NoFolder => Self::new(&path, "is no longer a folder"),
-            Reason::NotEmpty => Self::new(&path, NOT_EMPTY),
-        }
-    }
-}
-
-impl std::fmt::Display for Clashing {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        out.write_str(&self.describe("changed on both sides"))
-    }
-}
-
-impl Serialize for Clashing {
-    fn serialize<S: serde::Serializer>(
-        &self,
-        serializer: S,
-    ) -> std::result::Result<S::Ok, S::Error> {
-        serializer
-            .collect_map([("path", path_text(self.path.as_path())), ("reason", self.to_string())])
     }
 }

@@ -3,8 +3,9 @@
 use kule_git::is_in_git;
 use kule_tree::{Clash, Contents, Edit, Mask};
 
-use super::transfer::{Fitter, MARKED};
-use super::{Clashing, Commit, Receipt, Record, conflict_error};
+use super::conflict::{Clashing, MARKED, conflict_error};
+use super::transfer::Fitter;
+use super::{Commit, Receipt, Record};
 use crate::history::Action;
 use crate::store::Durability;
 use crate::trees::Trees;
@@ -116,8 +117,8 @@ impl Engine {
 
     /// Makes a task that holds the reverse of a commit's changes to files. Also returns the paths that need a hand.
     pub fn undo_as_task(&mut self, commit: &Commit) -> Result<(Task, Vec<Clashing>)> {
-        let mut edits: Vec<Edit> = self
-            .record(commit)?
+        let (_held_off, record) = (self.home.hold_off_gc()?, self.record(commit)?);
+        let mut edits: Vec<Edit> = record
             .folder
             .edits
             .iter()
@@ -125,7 +126,7 @@ impl Engine {
             .map(Edit::reversed)
             .collect();
         // The record holds the folder's real files.
-        let (layout, _held_off) = (self.record(commit)?.layout(commit), self.home.hold_off_gc()?);
+        let layout = record.layout(commit);
         let (masker, blobs) =
             (self.masker(&layout, &Trees::of_user(&layout)?)?, self.home.blobs.clone());
         for Edit { path, from, to } in &mut edits {

@@ -3,7 +3,7 @@
 use kule_mask::{Masked, has_placeholder};
 use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, View};
 
-use super::Clashing;
+use super::conflict::{Clashing, SECRETS};
 use crate::masking::Masker;
 use crate::{Result, escape};
 
@@ -67,5 +67,3 @@ pub(super) fn unmask(
     }
     Ok(clashes)
 }
-
-pub(super) const SECRETS: &str = "has real secrets, and ";

@@ -1,16 +1,13 @@
-//! Making a task: on a folder, or as a fork of another.
+//! Making a task on a folder.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use kule_git::Layout;
 use kule_policy::Policy;
 use kule_sandbox::AbsPath;
-use kule_tree::Overrides;
 use kule_tree::{Dir, LeftOut, Request, TreePath, Why, random_hex};
 
-use crate::copy::Held;
 use crate::copy::{Backend, Spec, restamper};
 use crate::gc::Sweep;
 use crate::settings::{CopySettings, Project};
@@ -67,7 +64,7 @@ impl Created {
         ];
         let tied = (
             "these still refer to your folder, which the task cannot see: ".into(),
-            few(self.tied.iter().map(|path| crate::shown(path))),
+            few(self.tied.iter().map(|path| shown(path))),
             "\n  on macOS the copy has another path, so make them anew in the task",
         );
         let notes = left_out
@@ -162,26 +159,7 @@ impl Engine {
         Ok(Created { task, left_out, secret_files: self.secret_files(&masker), tied })
     }
 
-    /// Makes a task that starts as `source` is now, or as it was at a step. Ignored changes stay behind.
-    pub fn fork(&self, source: &Task, step: Option<u32>, name: Option<&str>) -> Result<Task> {
-        name.map(|name| self.check_name(&source.workspace, name)).transpose()?;
-        let from = self.hold(source)?;
-        let (state, base) = match step {
-            Some(step) => from.state_at(step)?,
-            None => from.look().map(|look| (look.state, look.base_id))?,
-        };
-        from.fork(&state, base, name)
-    }
-
-    /// Makes a hidden task that is as `source` would be with none of its changes. It has one at a time.
-    pub(crate) fn fork_of_base(&self, source: &Task) -> Result<Task> {
-        self.discard_fork_of_base(source)?;
-        let from = self.hold(source)?;
-        let base = from.base_id()?;
-        from.fork(&self.store.base(base)?.overrides.into(), base, Some(&source.name_of_base()))
-    }
-
-    fn add_task(
+    pub(super) fn add_task(
         &self,
         spec: &Spec,
         name: Option<&str>,
@@ -245,26 +223,5 @@ fn check_read_only(workspace: &Path, settings: &CopySettings) -> Result<()> {
             "name a real folder of the project",
         )),
         None => Ok(()),
-    }
-}
-
-impl Held<'_> {
-    fn fork(&self, state: &Arc<Overrides>, base: Option<i64>, name: Option<&str>) -> Result<Task> {
-        let (engine, source) = (self.engine, self.task);
-        let mut base = engine.store.base(base)?;
-        base.commits.clear();
-        let task = engine.add_task(&self.spec, name, source.allow, Some(&source.id))?;
-        let fill = || {
-            let held = engine.hold(&task)?;
-            if self.was_marked()? {
-                held.set_marked()?;
-            }
-            held.restore(&held.pen()?, &held.look()?, state)?;
-            engine.store.transaction(Durability::Durable, || held.set_base(&base))?;
-            held.save_step(&held.look()?, &format!("fork of {}", source.id), Durability::Relaxed)
-                .map(drop)
-        };
-        fill().inspect_err(|_| drop(engine.discard(&task)))?;
-        Ok(task)
     }
 }

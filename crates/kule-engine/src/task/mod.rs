@@ -2,6 +2,7 @@
 
 mod create;
 mod find;
+mod fork;
 mod live;
 mod remove;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::create::Created;
+use self::fork::visible;
 pub use self::live::{Detached, Farewell};
 pub use self::remove::Removed;
 use crate::{Commit, Engine, Error, Result, count, escape};
@@ -58,7 +60,7 @@ impl Engine {
 
     /// By its whole id.
     pub fn task(&self, id: &str) -> Result<Option<Task>> {
-        Ok(self.store.tasks_matching(id)?.into_iter().find(|task| task.id == id))
+        self.store.task(id)
     }
 
     /// Newest first.
@@ -128,17 +130,6 @@ impl Task {
     pub fn is_stranded(&self) -> bool {
         self.workspace.try_exists().is_ok_and(|exists| !exists)
     }
-
-    /// No user can choose a name that starts with `-`.
-    fn name_of_base(&self) -> String {
-        format!("-base of {}", self.id)
-    }
-}
-
-/// Leaves out the forks in which checks are tried.
-fn visible(mut tasks: Vec<Task>) -> Vec<Task> {
-    tasks.retain(|task| !task.name.as_ref().is_some_and(|name| name.starts_with('-')));
-    tasks
 }
 
 impl Pending {

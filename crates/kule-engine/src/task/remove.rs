@@ -86,14 +86,6 @@ impl Engine {
         Ok(Removed { pending, ignored: look.ignored, home: held.home_changes()? })
     }
 
-    /// One that a killed Kule left.
-    pub(super) fn discard_fork_of_base(&self, source: &Task) -> Result<()> {
-        self.store
-            .tasks_matching(&source.name_of_base())?
-            .iter()
-            .try_for_each(|left| self.discard(left))
-    }
-
     pub(crate) fn discard(&self, task: &Task) -> Result<()> {
         self.discard_fork_of_base(task)?;
         let folder = self.home.task(&task.id);

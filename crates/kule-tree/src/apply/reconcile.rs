@@ -36,7 +36,6 @@ pub struct Reconciled {
 pub struct Reconciler<'a> {
     pub tree: &'a View,
     pub contents: Contents<'a>,
-
     /// With these, files are only hashed. Without, each that an edit would replace is stored.
     pub trial: Option<&'a Hashes>,
     pub clash: Clash,

@@ -252,21 +252,12 @@ impl Snapshots {
         Ok(View::layered(upper.map(Ok).into_iter().chain(lower).collect::<io::Result<_>>()?))
     }
 
-    /// Moves to `trash` the layers that are not pinned. With `keep_current`, the next task still starts fast.
-    pub fn discard_unpinned(
-        &self,
-        pinned: &[Generation],
-        keep_current: bool,
-        trash: &Path,
-    ) -> io::Result<()> {
-        let current = self.current().filter(|_| keep_current);
+    /// Moves to `trash` the layers that are not pinned. The newest stay, so that the next task starts fast.
+    pub fn discard_unpinned(&self, pinned: &[Generation], trash: &Path) -> io::Result<()> {
+        let current = self.current();
         let kept: HashSet<&str> =
             pinned.iter().chain(&current).flat_map(Generation::layers).collect();
-        let listing = match fs::read_dir(&self.root) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            listing => listing.at(self.root.display())?,
-        };
-        for entry in listing {
+        for entry in fs::read_dir(&self.root).at(self.root.display())? {
             let entry = entry?;
             if entry.file_type()?.is_dir()
                 && !kept.iter().any(|id| id.as_bytes() == entry.file_name().as_bytes())

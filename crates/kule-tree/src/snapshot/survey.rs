@@ -11,7 +11,7 @@ use super::Exclusions;
 use super::manifest::{Entry, State, Why};
 use crate::apply::is_staging;
 use crate::context::present;
-use crate::{At, Dir, Kind, MAX_DEPTH, Stat, Time, TreePath, View};
+use crate::{At, Dir, Kind, Stat, Time, TreePath, View};
 
 const MAX_ENTRIES: usize = 5_000_000;
 
@@ -159,9 +159,7 @@ impl<'a> Survey<'a> {
         recorded: Recorded<'_>,
         has_same_names: bool,
     ) -> io::Result<(State, Vec<Entry>)> {
-        if path.components().count() > MAX_DEPTH {
-            return Err(crate::scan::too_deep(path));
-        }
+        path.check_depth()?;
         match present(
             parent
                 .enter(path.name())
