@@ -94,11 +94,12 @@ fn is_git_dir(trees: [&View; 2], path: &TreePath) -> io::Result<bool> {
 fn role(names: &[&[u8]]) -> Role {
     let is = |name: &[u8], word: &str| name.eq_ignore_ascii_case(word.as_bytes());
     match names {
-        [.., last] if last.ends_with(b".lock") || last.ends_with(b".sample") => Role::Noise,
+        [.., last] if last.ends_with(b".lock") || *last == b".DS_Store" => Role::Noise,
         [b"worktrees", _, rest @ ..] if !matches!(rest, [] | [b"objects" | b"packed-refs", ..]) => {
             role(rest)
         }
         [b"HEAD" | b"packed-refs"] | [b"refs", _, ..] | [b"logs", b"refs", b"stash"] => Role::Ref,
+        [.., last] if last.ends_with(b".sample") => Role::Noise,
         [b"logs", ..] | [b"lfs", b"tmp", ..] | [b"info", b"refs"] => Role::Noise,
         [
             b"COMMIT_EDITMSG" | b"ORIG_HEAD" | b"FETCH_HEAD" | b"AUTO_MERGE" | b"REBASE_HEAD"

@@ -68,7 +68,7 @@ fn commits_are_shown_by_meaning() {
 fn every_kind_of_move_commits_and_undoes() {
     let works = [
         "echo b > a.txt; git commit -qam next",
-        "git checkout -qb topic/deep; git rm -q a.txt; git commit -qm gone",
+        "git checkout -qb topic/deep.sample; git rm -q a.txt; git commit -qm gone",
         "git reset -q --hard HEAD~",
         "git commit -q --amend -m reworded",
         "git checkout -q --detach HEAD~",

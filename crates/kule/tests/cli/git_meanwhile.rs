@@ -37,7 +37,7 @@ fn sync_brings_commits_refs_and_the_index() {
     let world = git_task("echo a > a.txt; echo b > b.txt");
     world.inside("echo task > a.txt");
     world.sh("echo mine > b.txt; git commit -qam mine; git tag v1; git gc -q --prune=now; touch staged.txt; git add staged.txt");
-    world.sh("echo more > c.txt; git add c.txt; git commit -qm more c.txt; git maintenance run --task=loose-objects; git prune-packed; kule sync");
+    world.sh("echo more > c.txt; git add c.txt; git commit -qm more c.txt; git maintenance run --task=loose-objects; git prune-packed; touch .git/refs/.DS_Store; kule sync; rm .git/refs/.DS_Store");
     assert_eq!(world.effects(""), ["pass modified a.txt"]);
     let inside = world.inside(STATE);
     assert_eq!(world.sh(&format!("kule commit > /dev/null; {STATE}")), inside);
