@@ -1,9 +1,9 @@
 //! The proxy that all of a run's connections go through. It knows nothing of tasks: it is handed
 //! a [`Judge`].
 //!
-//! Every connection takes one path: `client` parses a `Target` or has it from the `stub`,
-//! the `Gate` judges it and gives a
-//! `Passage`, and `route` dials a passage and nothing else. Then `tunnel` or `http` carries it.
+//! Every connection takes one path: `client` parses a `Target` or has it from the `stub`, the `Gate`
+//! judges it and gives a `Passage`, and `route` dials a passage and nothing else. Then `tunnel` or
+//! `http` carries it.
 
 mod client;
 mod error;

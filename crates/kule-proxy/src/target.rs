@@ -38,12 +38,20 @@ impl Target {
         let in_headers = request.headers().get_all(HOST).iter();
         let mut names =
             in_headers.map(|host| host.to_str().unwrap_or_default()).chain(in_uri).peekable();
-        let agrees = |name| Target::parse(name, Some(default_port)).as_ref() == Some(self);
+        let agrees = |name| {
+            Target::parse(name, Some(default_port))
+                .is_some_and(|named| named.port == self.port && self.goes_by(&named.host))
+        };
         if names.peek().is_some() && names.all(agrees) {
             Ok(())
         } else {
             Err(Refusal::name_mismatch(self, "the Host header"))
         }
+    }
+
+    /// The machine itself has several names, and a rule for one stands for all.
+    pub fn goes_by(&self, name: &HostName) -> bool {
+        self.host == *name || (self.host.is_loopback() && name.is_loopback())
     }
 
     /// As a `Host` header gives it.

@@ -1,6 +1,6 @@
 //! Sends one client's requests on, over a connection that is kept while the target stays the same.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use hyper::body::Incoming;
 use hyper::client::conn::{http1, http2};
@@ -21,7 +21,7 @@ use crate::target::{HTTP_PORT, Target};
 #[derive(Default)]
 pub(crate) struct Forwarder {
     kept: Mutex<Option<Origin>>,
-    switched: OnceLock<std::sync::Mutex<Option<Switched>>>,
+    switched: parking_lot::Mutex<Option<Switched>>,
 }
 
 /// An HTTP connection on which requests reach `target`.
@@ -122,9 +122,7 @@ impl Forwarder {
         };
         if let Some(server) = server {
             websocket::announce(response.headers_mut());
-            self.switched.get_or_init(|| {
-                Some(Switched { passage: passage.clone(), server, needles }).into()
-            });
+            *self.switched.lock() = Some(Switched { passage: passage.clone(), server, needles });
         }
         Ok(response)
     }
@@ -136,8 +134,8 @@ impl Forwarder {
         early_bytes: Option<Vec<u8>>,
     ) {
         self.kept.lock().await.take();
-        match self.switched.get().and_then(|switched| switched.lock().ok()?.take()).zip(early_bytes)
-        {
+        let switched = self.switched.lock().take();
+        match switched.zip(early_bytes) {
             // A reset is how many WebSockets end.
             Some((switched, early_bytes)) => drop(switched.carry(client, &early_bytes).await),
             None => linger(client).await,

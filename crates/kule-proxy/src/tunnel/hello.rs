@@ -87,9 +87,9 @@ impl<'a> Opening<'a> {
 
 fn check_name(target: &Target, name: Option<&str>) -> Result<Protocol, Refusal> {
     match name.map(str::parse::<HostName>) {
-        Some(Ok(name)) if name == target.host => Ok(Protocol::Tls),
+        Some(Ok(name)) if target.goes_by(&name) => Ok(Protocol::Tls),
         // TLS has no way to name an address.
-        None if target.host.ip().is_some() => Ok(Protocol::Tls),
+        None if target.host.ip().is_some() || target.host.is_loopback() => Ok(Protocol::Tls),
         _ => Err(Refusal::name_mismatch(target, "the TLS handshake")),
     }
 }
@@ -144,6 +144,13 @@ mod tests {
         assert_eq!(inspect("192.0.2.1", &hello("192.0.2.1"), 999), Some(Protocol::Tls));
         assert_eq!(inspect("a.test", &hello("192.0.2.1"), 999), None);
         assert_eq!(inspect("192.0.2.1", &hello("a.test"), 999), None);
+    }
+
+    #[test]
+    fn the_machine_itself_goes_by_each_of_its_names() {
+        assert_eq!(inspect("localhost", &hello("127.0.0.1"), 999), Some(Protocol::Tls));
+        assert_eq!(inspect("127.0.0.1", &hello("localhost"), 999), Some(Protocol::Tls));
+        assert_eq!(inspect("localhost", &hello("a.test"), 999), None);
     }
 
     #[test]

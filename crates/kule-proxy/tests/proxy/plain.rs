@@ -53,6 +53,8 @@ fn the_host_header_must_agree() {
         assert_has(&read_all(run.send(request)), "(rule name-mismatch)");
     }
     assert_eq!(server.seen(), "");
+    let other_name = format!("-HHost: localhost:{}", server.port);
+    assert_has(&run.curl(&[&other_name, &format!("http://{target}/")]), "200 OK");
 }
 
 #[test]
