@@ -1,7 +1,5 @@
 //! The toolchains that Kule knows, and the parts of each that a task gets.
 
-use std::path::{Path, PathBuf};
-
 use Part::{Cache, Hidden, Masked, Prefixes, Programs, Setting};
 
 pub(crate) struct Tool {
@@ -135,30 +133,3 @@ pub(crate) const IN_PREFIX: [&str; 12] = [
     "bin/postactivate",
     "conf/settings.xml",
 ];
-
-/// Each folder that the XDG rules let the user move, and the variable that moves it.
-pub(crate) const XDG: [(&str, &str); 4] = [
-    (".config", "XDG_CONFIG_HOME"),
-    (".cache", "XDG_CACHE_HOME"),
-    (".local/share", "XDG_DATA_HOME"),
-    (".local/state", "XDG_STATE_HOME"),
-];
-
-/// A variable that holds one absolute path, or the first of a list.
-pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
-    let value = std::env::var_os(Some(name).filter(|name| !name.is_empty())?)?;
-    std::env::split_paths(&value).next().filter(|path| path.is_absolute())
-}
-
-/// Where this user has one of the usual places of a home.
-pub(crate) fn locate(home: &Path, place: &str) -> PathBuf {
-    let moved = XDG
-        .iter()
-        .chain(&[(".claude", "CLAUDE_CONFIG_DIR"), (".codex", "CODEX_HOME")])
-        .find_map(|(usual, variable)| {
-            let rest = place.strip_prefix(usual)?;
-            let rest = if rest.is_empty() { rest } else { rest.strip_prefix('/')? };
-            Some(path_variable(variable)?.join(rest).components().collect())
-        });
-    moved.unwrap_or_else(|| home.join(place))
-}

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use kule_sandbox::{is_system, without_dots};
 use serde::Serialize;
 
-use crate::catalogue::{IN_PREFIX, Part, TOOLS, Tool, XDG, locate, path_variable};
+use crate::catalogue::{IN_PREFIX, Part, TOOLS, Tool};
 use crate::covers::expand;
+use crate::places::{XDG, path_variable};
 use crate::{Cover, Refusal, Setting, Validator};
 
 pub struct Kit {
@@ -221,7 +222,6 @@ impl Kit {
     }
 
     fn add_tool(&mut self, tool: &Tool) {
-        let home = self.validator.home.clone();
         let (folders, source) = match self.pass(tool.variable) {
             Some(folder) => {
                 if !tool
@@ -234,9 +234,10 @@ impl Kit {
                 }
                 (vec![folder], format!("{}, from ${}", tool.name, tool.variable))
             }
-            None => {
-                (tool.places.iter().map(|place| locate(&home, place)).collect(), tool.name.into())
-            }
+            None => (
+                tool.places.iter().filter_map(|place| self.validator.places.find(place)).collect(),
+                tool.name.into(),
+            ),
         };
         for folder in folders.iter().filter(|folder| folder.is_dir()) {
             for &part in tool.parts {

@@ -6,6 +6,7 @@ mod catalogue;
 mod covers;
 mod home_files;
 mod kit;
+mod places;
 mod profiles;
 mod programs;
 mod settings;

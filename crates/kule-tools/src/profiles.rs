@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use kule_mask::Format;
 use kule_sandbox::AbsPath;
 
-use crate::catalogue::locate;
 use crate::covers::read;
 use crate::home_files::START_UP;
+use crate::places::locate;
 use crate::validator::CREDENTIALS;
 use crate::{Grant, Kind, Kit};
 

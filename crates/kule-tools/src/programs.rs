@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use kule_sandbox::is_system;
 
+use crate::places::path_variable;
 use crate::{Kind, Kit};
 
 /// A folder with one of these is a single installation, and all of it is shown.
@@ -39,14 +40,14 @@ impl Kit {
             }
         }
         // conda names its root only through its program.
-        if let Some(conda) = crate::catalogue::path_variable("CONDA_EXE")
-            .and_then(|exe| exe.parent().map(Path::to_owned))
+        if let Some(conda) =
+            path_variable("CONDA_EXE").and_then(|exe| exe.parent().map(Path::to_owned))
         {
             self.add_folder_of_programs(&conda, "conda, from $CONDA_EXE", 0);
         }
         // A virtualenv's Python is a link to the one that made it.
-        if let Some(venv) = crate::catalogue::path_variable("VIRTUAL_ENV")
-            .filter(|venv| !self.validator.is_copied(venv))
+        if let Some(venv) =
+            path_variable("VIRTUAL_ENV").filter(|venv| !self.validator.is_copied(venv))
         {
             self.follow(&venv.join("bin/python"), "$VIRTUAL_ENV", 1);
         }

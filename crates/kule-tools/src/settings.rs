@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use kule_mask::Format;
 
-use crate::catalogue::locate;
 use crate::covers::{expand, read};
+use crate::places::locate;
 use crate::{Kit, Refusal};
 
 #[derive(Clone, Debug)]
@@ -36,7 +36,9 @@ impl Kit {
     pub(crate) fn add_settings(&mut self) {
         let home = self.validator.home.clone();
         for place in SETTINGS {
-            self.add_setting(&locate(&home, place));
+            if let Some(path) = self.validator.places.find(place) {
+                self.add_setting(&path);
+            }
         }
         for pattern in ["conf.d/*.fish", "functions/*.fish"] {
             expand(&locate(&home, ".config/fish"), pattern)

@@ -4,12 +4,13 @@ use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::catalogue::{XDG, locate, path_variable};
+use crate::places::{Places, XDG, locate, moved, path_variable};
 
 pub struct Validator {
     /// With links resolved, like the other paths here.
     pub home: PathBuf,
     pub(crate) kule_home: PathBuf,
+    pub(crate) places: Places,
     copied: Vec<PathBuf>,
     /// Those that exist, wherever their links lead.
     credentials: Vec<PathBuf>,
@@ -64,17 +65,26 @@ const LINKED_WITHIN: [&str; 6] = [".ssh", ".gnupg", ".aws", ".kube", ".docker", 
 /// Many programs keep their data side by side in each of these.
 #[rustfmt::skip]
 const BROAD: &[&str] = &[
-    ".local", ".var", ".var/app", "snap", "Desktop", "Documents", "Downloads", "Library",
+    ".local", ".var", ".var/app", "snap", "Desktop", "Documents", "Downloads",
     "/tmp", "/var", "/var/tmp", "/var/lib", "/run", "/run/user", "/etc", "/home", "/root",
-    "Library/Application Support", "Library/Caches", "Library/Preferences", "/Library", "/System", "/System/Volumes",
+];
+/// Names are compared without case, and on another system `~/library` is just a project.
+#[rustfmt::skip]
+const BROAD_ON_MACOS: &[&str] = &[
+    "Library", "Library/Application Support", "Library/Caches", "Library/Preferences", "/Library", "/System", "/System/Volumes",
     "/System/Volumes/Data", "/Volumes", "/private", "/private/tmp", "/private/var", "/private/etc",
 ];
 
 impl Validator {
     /// `copied` are the folders that the task has a copy of.
     pub fn new(home: &Path, kule_home: &Path, copied: &[PathBuf]) -> Self {
-        let within = LINKED_WITHIN.iter().flat_map(|folder| fs::read_dir(locate(home, folder)));
-        let links = within.flatten().flatten().filter(|entry| entry.path().is_symlink());
+        let places = Places::of(home);
+        let within =
+            LINKED_WITHIN.iter().filter_map(|folder| fs::read_dir(places.find(folder)?).ok());
+        let links = within
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
         let cargo = path_variable("CARGO_HOME").into_iter();
         let linked = links
             .map(|entry| entry.path())
@@ -87,23 +97,23 @@ impl Validator {
             real(&path).filter(|real| !real.starts_with("/dev") && !home.starts_with(real))
         };
         let linked_keys: Vec<PathBuf> = linked.filter_map(found).collect();
-        let usual = CREDENTIALS.iter().chain(AGENTS).flat_map(|place| {
-            let (usual, moved) = (home.join(place), locate(home, place));
-            [(moved.as_os_str() != usual).then_some(moved), Some(usual)]
-        });
-        // Names are compared without case, and elsewhere `~/library` is just a project.
+        let usual = CREDENTIALS
+            .iter()
+            .chain(AGENTS)
+            .flat_map(|place| [moved(place), places.find_unmoved(place)]);
         let broad = BROAD
             .iter()
-            .filter(|place| cfg!(target_os = "macos") || **place != "Library")
+            .chain(BROAD_ON_MACOS.iter().filter(|_| cfg!(target_os = "macos")))
             .chain(XDG.iter().map(|(place, _)| place))
             .flat_map(|place| {
-                let place = locate(home, place);
-                [place.is_symlink().then(|| real(&place)).flatten(), Some(place)]
+                let link = places.find(place).filter(|path| path.is_symlink());
+                [link.and_then(|link| real(&link)), Some(locate(home, place))]
             });
         Self {
             broad: broad.flatten().collect(),
             credentials: usual.flatten().filter_map(found).chain(linked_keys.clone()).collect(),
             linked_keys,
+            places,
             home: home.into(),
             kule_home: kule_home.into(),
             copied: copied.into(),

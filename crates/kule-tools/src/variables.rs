@@ -2,8 +2,8 @@
 
 use kule_mask::Format;
 
-use crate::catalogue::{locate, path_variable};
 use crate::covers::read;
+use crate::places::{locate, path_variable};
 use crate::{Kind, Kit};
 
 /// A warm cache stays warm only with the same flags.

@@ -235,6 +235,8 @@ fn one_validator_judges_every_grant_by_where_it_leads() {
     }
     world.run("kule exec -qc --read src -- true").failed(125, "is in the workspace");
     assert!(world.sh("PATH=$PATH:$PWD/../keys kule tools").contains("it holds credentials"));
+    world.sh("mkdir ~/.config/gh; chmod a-r ~/.config");
+    world.run("kule tools add ~/.config/gh").failed(2, "credentials");
     // One that was added stays shut if it later becomes a link.
     world.sh("kule tools add ~/.config/app; rmdir ~/.config/app; mkdir ../other; touch ../other/file; ln -s $PWD/../other ~/.config/app");
     world.inside("test ! -e ~/.config/app/file; test ! -e ../other/file");
