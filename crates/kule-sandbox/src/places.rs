@@ -43,8 +43,7 @@ pub(crate) fn place<'a>(
     let made = if is_folder {
         rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(0o755)).map_err(Into::into)
     } else {
-        // It stays behind, and a later run must not take it for an empty file.
-        create_file(parent, name, 0).map(drop)
+        create_mount_point(parent, name)
     };
     unless_raced(made).map(|()| name)
 }
@@ -83,6 +82,16 @@ pub(crate) fn kind_at(parent: &OwnedFd, name: &OsStr) -> io::Result<Option<FileT
         Err(Errno::NOENT) => Ok(None),
         Err(errno) => Err(errno.into()),
     }
+}
+
+/// It stays behind. A later run must not take it for an empty file, and a backup must not fail to
+/// read it. So where it can be, it is a socket that nothing listens on.
+fn create_mount_point(parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if rustix::fs::mknodat(parent, name, FileType::Socket, Mode::empty(), 0).is_ok() {
+        return Ok(());
+    }
+    create_file(parent, name, 0).map(drop)
 }
 
 fn create_file(parent: &OwnedFd, name: &OsStr, mode: RawMode) -> io::Result<File> {

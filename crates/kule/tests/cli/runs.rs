@@ -78,6 +78,7 @@ fn a_run_leaves_nothing_behind_however_it_ends() {
     until("the run ends with Kule", || processes_with(&sleep) == 0);
     // The keeper holds this lock until the copy is unmounted.
     world.sh("flock ~/.kule/tasks/*/keeper.alive true");
+    assert_eq!(world.sh("find ~/.kule/tasks -type f ! -perm -400"), "", "a backup would fail");
 
     assert!(
         !std::fs::read_to_string("/proc/self/mounts")
