@@ -147,7 +147,7 @@ impl LiveKeeper {
 
     /// For the connections that wait on it now.
     pub fn answer(self, id: &str, allow: bool) {
-        let _ = self.ask::<bool>(&Request::Answer { id: id.into(), allow });
+        let _ = self.ask::<()>(&Request::Answer { id: id.into(), allow });
     }
 
     /// Also settles the questions that the new ones answer.

@@ -8,6 +8,7 @@ mod client;
 mod host_services;
 mod judge;
 mod logins;
+mod opened;
 mod protocol;
 mod publish;
 mod questions;

@@ -123,6 +123,13 @@ impl KeeperError {
     pub(crate) fn new(message: impl ToString, hint: impl ToString) -> Self {
         Self { message: message.to_string(), hint: hint.to_string(), part: None }
     }
+
+    pub fn not_live() -> Self {
+        Self::new(
+            "nothing with a network is running in the task",
+            "start its server first, or publish from the start: `kule exec -c --publish PORT -- COMMAND`",
+        )
+    }
 }
 
 impl From<SetupError> for KeeperError {

@@ -68,17 +68,13 @@ fn join(
 }
 
 impl Shared {
-    /// Settles each question to which `answer` has one. Returns how many that was.
-    pub fn answer(&self, answer: impl Fn(&Question) -> Option<bool>) -> usize {
-        let mut questions = self.questions.lock();
-        let settle = |waiting: &mut Waiting| {
+    /// Settles each question to which `answer` has one.
+    pub fn answer(&self, answer: impl Fn(&Question) -> Option<bool>) {
+        self.questions.lock().retain(|waiting| {
             answer(&waiting.question)
-                .inspect(|&allow| {
-                    waiting.answer.send_replace(Some(allow));
-                })
-                .is_some()
-        };
-        questions.extract_if(.., settle).count()
+                .map(|allow| waiting.answer.send_replace(Some(allow)))
+                .is_none()
+        });
     }
 }
 

@@ -8,7 +8,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, OnceLock, Weak};
 
-use kule_sandbox::{Channel, Holder, Site, Socket, host};
+use kule_sandbox::{Channel, Holder, Plan, Site, Socket, borrow_all, host};
 use parking_lot::{Mutex, MutexGuard};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::runtime::Runtime;
@@ -114,6 +114,10 @@ fn accept(listener: &UnixListener, shared: &Arc<Shared>) -> io::Result<()> {
 impl Shared {
     pub(crate) fn holder(&self) -> Result<MutexGuard<'_, Holder>, KeeperError> {
         Ok(self.holder.as_ref().map_err(Clone::clone)?.lock())
+    }
+
+    pub(crate) fn start(&self, plan: Plan, fds: Vec<OwnedFd>) -> Result<(), KeeperError> {
+        Ok(self.holder()?.run(plan, &borrow_all(&fds))?)
     }
 
     pub(crate) fn socket(&self, socket: Socket) -> io::Result<OwnedFd> {

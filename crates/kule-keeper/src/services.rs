@@ -9,7 +9,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::protocol::{Answer, Service, Trouble};
 use crate::server::Shared;
-use crate::{Network, session};
+use crate::{Network, opened};
 
 pub(crate) struct Started {
     control: Channel,
@@ -75,7 +75,7 @@ fn start(
     let ((control, theirs), (end, ended)) =
         (Channel::pair()?, tokio::sync::oneshot::channel::<()>());
     let fds = vec![theirs.as_fd().try_clone_to_owned()?];
-    let run = session::open(shared, plan, network, fds, true, async { drop(ended.await) })?;
+    let run = opened::open(shared, plan, network, fds, true, async { drop(ended.await) })?;
     let service =
         Arc::new(Started { control, state: Mutex::new(State::Starting), changed: Condvar::new() });
     let (watched, shared) = (service.clone(), shared.clone());

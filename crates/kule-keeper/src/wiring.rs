@@ -1,5 +1,6 @@
 //! Telling a run's programs where its proxy and name stub are, and which certificates to trust.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
@@ -42,7 +43,7 @@ pub(crate) fn lead_to_stub(plan: &mut Plan, name_server: Ipv4Addr) {
 
 pub(crate) fn lead_to_proxy(plan: &mut Plan, proxy: SocketAddr, trusted: Option<Trusted>) {
     set(plan, &PROXY_VARIABLES, &format!("http://{proxy}"));
-    set(plan, &["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1");
+    set(plan, &["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1,0.0.0.0");
     plan.ports.connect.push(proxy.port());
     if !HAS_NAMESPACES {
         // With no name stub, Node's own `fetch` has no other way out.
@@ -63,13 +64,12 @@ pub(crate) fn lead_to_proxy(plan: &mut Plan, proxy: SocketAddr, trusted: Option<
 
 /// For programs that read no variable: replaces Java's stores, and returns the system's bundle to replace.
 fn trust_by_default(plan: &mut Plan, trusted: &Trusted) -> Option<PathBuf> {
-    let mut stores = JAVA_STORES
+    let stores: BTreeSet<PathBuf> = JAVA_STORES
         .map(PathBuf::from)
         .into_iter()
-        .chain(own_java_store(plan))
+        .chain(own_java_stores(plan))
         .filter_map(|store| store.canonicalize().ok())
-        .collect::<Vec<_>>();
-    stores.dedup();
+        .collect();
     let for_java = std::cell::LazyCell::new(|| trusted.for_java());
     stores.iter().for_each(|store| replace(plan, store, for_java.clone()));
     system_bundle()?.canonicalize().ok()
@@ -108,22 +108,28 @@ fn local_hosts() -> Option<String> {
     })
 }
 
-/// The store of the first Java on the run's `PATH`, if the run can see that Java.
-fn own_java_store(plan: &Plan) -> Option<PathBuf> {
-    let (_, path) = plan.env.iter().find(|(name, _)| name == "PATH")?;
+/// The stores of the Java in the run's `JAVA_HOME` and of those on its `PATH`, if the run can see them.
+fn own_java_stores(plan: &Plan) -> Vec<PathBuf> {
+    let variable =
+        |name| plan.env.iter().filter(move |(known, _)| known == name).map(|(_, value)| value);
+    let folders = variable("PATH")
+        .flat_map(std::env::split_paths)
+        .chain(variable("JAVA_HOME").map(|home| Path::new(home).join("bin")));
     let is_shown = |java: &PathBuf| {
-        plan.mounts
-            .iter()
-            .any(|mount| matches!(mount.source, Source::ReadOnly(_)) && java.starts_with(&mount.at))
+        plan.mounts.iter().any(|mount| {
+            matches!(mount.source, Source::ReadOnly(_) | Source::Layered { .. })
+                && java.starts_with(&mount.at)
+        })
     };
-    let programs = std::env::split_paths(path)
+    let programs = folders
         .map(|folder| folder.join("java"))
         .filter(|java| java.is_absolute() && java.exists());
-    Some(
-        programs
-            .filter_map(|java| java.canonicalize().ok())
-            .find(is_shown)?
-            .parent()?
-            .with_file_name("lib/security/cacerts"),
-    )
+    let homes = programs
+        .filter_map(|java| java.canonicalize().ok())
+        .filter(is_shown)
+        .filter_map(|java| Some(java.parent()?.parent()?.to_owned()));
+    // Java 8 has the second.
+    homes
+        .flat_map(|home| ["lib", "jre/lib"].map(|lib| home.join(lib).join("security/cacerts")))
+        .collect()
 }

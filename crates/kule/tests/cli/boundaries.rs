@@ -79,6 +79,8 @@ fn the_hosts_loopback() {
         "kule exec -q t -- curl -s --noproxy '' -o /dev/null -w '%{{http_code}}' http://127.0.0.1:{port}/"
     );
     assert_eq!(world.sh(&proxied), "403");
+    // Servers print this address as their own. It is the task's loopback, where nothing listens.
+    assert_eq!(try_inside(&world, &format!("curl -s http://0.0.0.0:{port}/")).code, 7);
     listener.set_nonblocking(true).unwrap();
     assert!(listener.accept().is_err(), "the proxy dialled the host's loopback");
 }

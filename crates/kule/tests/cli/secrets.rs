@@ -99,6 +99,18 @@ fn real_clients_trust_an_opened_connection() {
 }
 
 #[test]
+fn a_java_in_the_users_home_trusts_it_too() {
+    let mut world = with_secret("");
+    world.sh("for java in ~/.sdkman/candidates/java/{17,21}; do mkdir -p $java/{bin,lib/security}; touch $java/{bin/java,lib/security/cacerts}; done");
+    let javas = world.home.join(".sdkman/candidates/java");
+    world.prepend_to_path(&javas.join("17/bin"));
+    world.set("JAVA_HOME", javas.join("21"));
+    let stores =
+        "grep -l 'Kule run authority' ~/.sdkman/candidates/java/*/lib/security/cacerts | wc -l";
+    assert_eq!(world.inside(stores), "2\n");
+}
+
+#[test]
 fn with_fetch_only_git_clones_and_cannot_push() {
     for (flags, pushes) in [("--fetch-only", false), ("", true)] {
         let world = with_secret(flags);
