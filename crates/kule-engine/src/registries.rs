@@ -32,7 +32,8 @@ impl Engine {
     /// Asks every installed manager that has not given a whole answer yet.
     pub fn all_registries(&mut self, workspace: &Path) -> Result<Vec<KnownRegistry>> {
         self.settle()?;
-        self.registries(workspace, &Settings::read(self.user.home_inside()), &|_| true, i64::MAX)
+        let settings = Settings::read(self.user.home_inside(), workspace);
+        self.registries(workspace, &settings, &|_| true, i64::MAX)
     }
 
     /// Asks those managers that are `wanted`, and whose answer is missing or stale at `time`.
@@ -122,18 +123,9 @@ fn key(manager: &Manager) -> String {
 }
 
 fn basis(installed: &Installed, settings: &Settings) -> (String, Vec<Host>) {
-    let family = if ["pnpm", "yarn"].contains(&installed.manager.name) {
-        "npm"
-    } else {
-        installed.manager.name
-    };
-    (
-        installed.version.clone(),
-        settings
-            .hosts
-            .iter()
-            .filter(|(manager, _)| *manager == family)
-            .map(|(_, host)| host.clone())
-            .collect(),
-    )
+    let name = installed.manager.name;
+    let is_read =
+        |whose: &str| whose == name || (whose == "npm" && ["pnpm", "yarn"].contains(&name));
+    let hosts = settings.hosts.iter().filter(|(whose, _)| is_read(whose));
+    (installed.version.clone(), hosts.map(|(_, host)| host.clone()).collect())
 }

@@ -79,6 +79,10 @@ impl Refusal {
         )
     }
 
+    pub fn unusable_secret(host: &HostName, obstacle: &str) -> Refusal {
+        Refusal::by_check("unusable-secret", format!("cannot sign in to {host}: {obstacle}"))
+    }
+
     pub fn name_mismatch(target: &Target, what: &str) -> Refusal {
         Refusal::by_check("name-mismatch", format!("{what} does not name {target}"))
     }

@@ -30,10 +30,7 @@ impl<'a> Address<'a> {
             (Ok(host), _) => (host, usual),
             (_, split) => (split?.0.parse().ok()?, split?.1.parse().ok()?),
         };
-        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let login = login
-            .map(|login| login.split_once(':').unwrap_or((login, "")))
-            .map(|(name, password)| (decoded(name), decoded(password)));
+        let login = login.map(split_login);
         Some(Self { scheme, login, rest: &rest[authority.len() - place.len()..], host })
     }
 
@@ -46,4 +43,11 @@ impl<'a> Address<'a> {
             self.rest
         )
     }
+}
+
+/// Reads `NAME` or `NAME:PASSWORD`, as an address has it.
+pub(crate) fn split_login(login: &str) -> (String, String) {
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (name, password) = login.split_once(':').unwrap_or((login, ""));
+    (decoded(name), decoded(password))
 }

@@ -11,7 +11,7 @@ mod settings;
 
 pub use manager::{Installed, MANAGERS, Manager};
 pub use probe::Learned;
-pub use settings::Settings;
+pub use settings::{NPMRC, Settings};
 
 /// A host and a port.
 pub type Host = (kule_policy::HostName, u16);

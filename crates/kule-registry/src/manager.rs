@@ -1,12 +1,14 @@
 //! The package managers that Kule knows how to ask.
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub struct Manager {
     pub name: &'static str,
     /// The first of these on `PATH` is asked.
     programs: &'static [&'static str],
+    /// Other programs that use its registries.
+    companions: &'static [&'static str],
     /// Files at the top of a project that uses it.
     signs: &'static [&'static str],
     /// Downloads one small package into the current folder, and runs none of it. `{}` is that folder.
@@ -22,16 +24,24 @@ pub struct Installed {
     pub version: String,
 }
 
-const PLAIN: Manager =
-    Manager { name: "", programs: &[], signs: &[], arguments: "", env: &[], files: &[] };
+const PLAIN: Manager = Manager {
+    name: "",
+    programs: &[],
+    companions: &[],
+    signs: &[],
+    arguments: "",
+    env: &[],
+    files: &[],
+};
 const PACKAGE_JSON: (&str, &str) =
     ("package.json", r#"{"name": "probe", "license": "MIT", "dependencies": {"ms": "2.1.3"}}"#);
 const NO_COREPACK: (&str, &str) = ("COREPACK_ENABLE_NETWORK", "0");
 
-pub static MANAGERS: [Manager; 9] = [
+pub static MANAGERS: [Manager; 10] = [
     Manager {
         name: "npm",
-        programs: &["npm", "npx"],
+        programs: &["npm"],
+        companions: &["npx"],
         signs: &["package.json"],
         arguments: "install --ignore-scripts --no-audit --no-update-notifier --fetch-retries 0 --cache {}/cache --no-global",
         files: &[PACKAGE_JSON],
@@ -41,22 +51,26 @@ pub static MANAGERS: [Manager; 9] = [
         name: "pnpm",
         programs: &["pnpm"],
         signs: &["pnpm-lock.yaml"],
-        arguments: "install --ignore-scripts --fetch-retries 0 --store-dir {}/store --config.cache-dir={}/cache --config.update-notifier=false",
+        arguments: "install --ignore-scripts --config.fetch-retries=0 --store-dir {}/store --config.cache-dir={}/cache --config.update-notifier=false",
         env: &[NO_COREPACK],
         files: &[PACKAGE_JSON],
+        ..PLAIN
     },
     Manager {
         name: "yarn",
         programs: &["yarn"],
         signs: &["yarn.lock"],
         arguments: "install",
+        // From version 2 on, it stops at a variable of its own that it does not know.
         env: &[
             NO_COREPACK,
             ("YARN_CACHE_FOLDER", "{}/cache"),
             ("YARN_ENABLE_TELEMETRY", "0"),
-            ("YARN_DISABLE_SELF_UPDATE_CHECK", "true"),
+            ("YARN_ENABLE_IMMUTABLE_INSTALLS", "0"),
+            ("YARN_GLOBAL_FOLDER", "{}/global"),
         ],
-        files: &[PACKAGE_JSON, ("yarn.lock", "")],
+        files: &[PACKAGE_JSON, ("yarn.lock", ""), (".yarnrc", "disable-self-update-check true\n")],
+        ..PLAIN
     },
     Manager {
         name: "pip",
@@ -68,7 +82,8 @@ pub static MANAGERS: [Manager; 9] = [
     },
     Manager {
         name: "uv",
-        programs: &["uv", "uvx"],
+        programs: &["uv"],
+        companions: &["uvx"],
         signs: &["uv.lock"],
         arguments: "pip install six --no-deps --only-binary :all: --no-cache --no-python-downloads --target {}/packages",
         env: &[("UV_HTTP_RETRIES", "0")],
@@ -87,6 +102,7 @@ pub static MANAGERS: [Manager; 9] = [
             ),
             ("lib.rs", ""),
         ],
+        ..PLAIN
     },
     Manager {
         name: "go",
@@ -105,15 +121,34 @@ pub static MANAGERS: [Manager; 9] = [
     },
     Manager {
         name: "gem",
-        programs: &["gem", "bundle"],
+        programs: &["gem"],
         signs: &["Gemfile"],
-        arguments: "fetch rake --version 13.0.6",
+        // `gem fetch` would pass over the host that has the index.
+        arguments: "install rake --version 13.0.6 --no-document --no-user-install --install-dir {}/gems --bindir {}/bin",
         env: &[("GEM_SPEC_CACHE", "{}/cache")],
+        ..PLAIN
+    },
+    Manager {
+        name: "bundler",
+        programs: &["bundle"],
+        signs: &["Gemfile"],
+        arguments: "install --retry 0",
+        env: &[
+            ("BUNDLE_GEMFILE", "{}/Gemfile"),
+            ("BUNDLE_PATH", "{}/gems"),
+            ("BUNDLE_USER_CACHE", "{}/cache"),
+            ("BUNDLE_DEPLOYMENT", "false"),
+            ("BUNDLE_FROZEN", "false"),
+            ("GEM_SPEC_CACHE", "{}/specs"),
+        ],
+        files: &[("Gemfile", "source Gem.default_sources.first\ngem 'rake', '13.0.6'\n")],
         ..PLAIN
     },
     Manager {
         name: "maven",
         programs: &["mvn"],
+        // Gradle is not asked, since a project brings its own. It shares Maven's central repository.
+        companions: &["mvnw", "gradle", "gradlew"],
         signs: &["pom.xml"],
         arguments: "--batch-mode --quiet -Dmaven.repo.local={}/cache validate",
         // Maven reads no proxy variable, and ends before Java's slower compiler could pay.
@@ -129,34 +164,30 @@ pub static MANAGERS: [Manager; 9] = [
 ];
 
 impl Manager {
-    /// A program in the workspace, such as its virtualenv's, is not the user's own.
     pub fn installed(&'static self, workspace: &Path) -> Option<Installed> {
-        let path = std::env::var_os("PATH")?;
-        let folders: Vec<PathBuf> = std::env::split_paths(&path)
-            .filter(|folder| folder.is_absolute() && !folder.starts_with(workspace))
-            .collect();
-        let asked = self.programs.iter().take(if self.name == "pip" { 2 } else { 1 });
-        asked.flat_map(|name| folders.iter().map(move |folder| folder.join(name))).find_map(
-            |program| {
-                let found = program
-                    .metadata()
-                    .ok()
-                    .filter(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)?;
-                let version = format!("{} {} {}", program.display(), found.len(), found.mtime());
-                (!program.canonicalize().ok()?.starts_with(workspace)).then_some(Installed {
-                    manager: self,
-                    program,
-                    version,
-                })
-            },
-        )
+        let program = self.programs.iter().find_map(|name| on_path(name, workspace))?;
+        let found = program.metadata().ok()?;
+        let version = format!("{} {} {}", program.display(), found.len(), found.mtime());
+        Some(Installed { manager: self, program, version })
     }
 
     /// Whether this project, or this command line, is likely to use it.
     pub fn is_wanted(&self, folders: &[&Path], command: &str) -> bool {
         command
             .split(|letter: char| !letter.is_ascii_alphanumeric())
-            .any(|word| self.programs.contains(&word))
+            .any(|word| self.programs.contains(&word) || self.companions.contains(&word))
             || folders.iter().any(|folder| self.signs.iter().any(|sign| folder.join(sign).exists()))
     }
+}
+
+/// The user's own program of this name. One in the workspace, such as its virtualenv's, is not that.
+pub(crate) fn on_path(name: &str, workspace: &Path) -> Option<PathBuf> {
+    let is_own = |program: &PathBuf| {
+        program.is_absolute()
+            && !program.starts_with(workspace)
+            && program.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0)
+            && program.canonicalize().is_ok_and(|real| !real.starts_with(workspace))
+    };
+    let path = std::env::var_os("PATH")?;
+    std::env::split_paths(&path).map(|folder| folder.join(name)).find(is_own)
 }

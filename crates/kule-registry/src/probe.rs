@@ -26,6 +26,12 @@ pub struct Learned {
 }
 
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The managers' own overrule a proxy in their settings, which would lead past the watcher. Yarn 2 reads no other.
+#[rustfmt::skip]
+const PROXY_VARIABLES: [&str; 11] = [
+    "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy",
+    "NPM_CONFIG_HTTPS_PROXY", "NPM_CONFIG_PROXY", "pnpm_config_https_proxy", "YARN_HTTPS_PROXY", "YARN_HTTP_PROXY", "PIP_PROXY", "CARGO_HTTP_PROXY",
+];
 
 #[derive(Default)]
 struct Watcher(Mutex<BTreeSet<Host>>);
@@ -70,13 +76,8 @@ impl Installed {
         command
             .args(self.manager.arguments.split(' ').map(filled))
             .envs(self.manager.env.iter().map(|(name, value)| (name, filled(value))));
-        for (name, value) in [
-            ("HTTPS_PROXY", "http://127.0.0.1:{port}"),
-            ("HTTP_PROXY", "http://127.0.0.1:{port}"),
-            ("NO_PROXY", ""),
-        ] {
-            command.env(name, filled(value)).env(name.to_lowercase(), filled(value));
-        }
+        command.envs(PROXY_VARIABLES.map(|name| (name, filled("http://127.0.0.1:{port}"))));
+        command.envs([("NO_PROXY", ""), ("no_proxy", "")]);
         // `npm run` passes its project's settings on in these.
         for (name, _) in env::vars_os().filter(|_| env::var_os("npm_lifecycle_event").is_some()) {
             if name.as_encoded_bytes().starts_with(b"npm_") {

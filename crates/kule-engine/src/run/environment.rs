@@ -7,6 +7,7 @@ use std::path::Path;
 use kule_tools::Kit;
 
 use super::Launch;
+use super::git::GIT_CONFIG;
 use crate::Task;
 use crate::settings::Project;
 
@@ -31,7 +32,6 @@ const PASSED: [&str; 17] = [
     "CI",
 ];
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
-pub(super) const GIT_CONFIG: &str = "/run/kule/gitconfig";
 
 type Variables = BTreeMap<OsString, OsString>;
 
@@ -73,16 +73,10 @@ pub(super) fn environment(
     let own: Vec<_> =
         project.env.iter().map(|(name, value)| (name, expanded(value, &env))).collect();
     set(&mut env, own);
-    let asked_for = launch.openings.pass_env.iter().chain(
-        launch
-            .agent
-            .iter()
-            .filter(|agent| agent.is_trusted)
-            .flat_map(|agent| &agent.profile.pass_env),
+    set(
+        &mut env,
+        launch.passed_variables().filter_map(|name| Some((name, std::env::var_os(name)?))),
     );
-    let asked_for =
-        asked_for.filter(|&name| !profile.is_some_and(|profile| profile.keys.contains_key(name)));
-    set(&mut env, asked_for.filter_map(|name| Some((name, std::env::var_os(name)?))));
     set(
         &mut env,
         [
@@ -102,6 +96,19 @@ pub(super) fn environment(
     );
     set(&mut env, directions);
     env.into_iter().collect()
+}
+
+impl Launch {
+    /// The user's variables that the run gets as they are. An agent's key is never one.
+    pub(super) fn passed_variables(&self) -> impl Iterator<Item = &String> {
+        let agent = self.agent.as_ref();
+        let agents = agent
+            .into_iter()
+            .filter(|agent| agent.is_trusted)
+            .flat_map(|agent| &agent.profile.pass_env);
+        let all = self.openings.pass_env.iter().chain(agents);
+        all.filter(move |&name| !agent.is_some_and(|agent| agent.profile.keys.contains_key(name)))
+    }
 }
 
 fn set(

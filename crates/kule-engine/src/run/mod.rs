@@ -3,6 +3,7 @@
 mod connections;
 mod environment;
 mod explain;
+mod git;
 mod hatch;
 mod limits;
 mod network;

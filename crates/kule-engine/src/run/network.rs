@@ -6,17 +6,18 @@ use kule_keeper::{KeeperError, Key, Network, Secret, Upstream};
 use kule_policy::{HostName, Policy};
 use kule_registry::{Manager, Settings};
 
+use super::git::git_logins;
 use super::{Launch, MAX_PATIENCE};
 use crate::agents::keys;
 use crate::rules::allowing;
-use crate::{Engine, Result, Task, now};
+use crate::{Agent, Engine, Result, Task, now};
 
 /// What a run's programs need in order to use its network. It holds placeholders, and no secret.
 #[derive(Default)]
 pub(super) struct Directions {
     pub env: Vec<(String, String)>,
     pub files: Vec<(&'static str, String)>,
-    pub git_config: String,
+    pub git_logins: String,
 }
 
 impl Engine {
@@ -30,62 +31,39 @@ impl Engine {
         if openings.no_network {
             return Ok((None, Directions::default()));
         }
-        let (settings, command) = (Settings::read(self.user.home_inside()), launch.label());
+        let (agent, project) = (launch.agent.as_ref(), self.project_around(task));
+        let (settings, command) =
+            (Settings::read(self.user.home_inside(), &project), launch.label());
+        let mut folders = vec![&*task.workspace, &*launch.cwd];
+        folders.dedup();
         // An agent may turn to any manager, and takes seconds to start anyway.
         let is_wanted = |manager: &Manager| {
-            launch
-                .agent
-                .as_ref()
-                .is_some_and(|agent| agent.state_of.is_none() && !agent.is_on_trial)
-                || manager.is_wanted(&[&task.workspace, &launch.cwd], &command)
+            agent.is_some_and(|agent| agent.state_of.is_none() && !agent.is_on_trial)
+                || manager.is_wanted(&folders, &command)
         };
-        let registries =
-            self.registries(&self.project_around(task), &settings, &is_wanted, now())?;
+        let registries = self.registries(&project, &settings, &is_wanted, now())?;
 
-        let is_trusted = launch.agent.as_ref().is_none_or(|agent| agent.is_trusted);
+        let is_trusted = agent.is_none_or(|agent| agent.is_trusted);
         let mut keys: BTreeMap<String, Key> = BTreeMap::new();
         if is_trusted && !openings.without_secrets {
             keys.extend(self.secret_keys()?);
         }
         let mut directions =
-            Directions { env: settings.env, files: settings.files, git_config: git_logins(&keys) };
+            Directions { env: settings.env, files: settings.files, git_logins: git_logins(&keys) };
+        // A variable that the settings refer to may serve more than a registry.
+        directions.env.retain(|(name, _)| !launch.passed_variables().any(|passed| passed == name));
         if !keys.is_empty() {
-            // Cargo's own git reads none of those settings.
+            // Cargo's own git reads none of git's logins.
             directions.env.push(("CARGO_NET_GIT_FETCH_WITH_CLI".into(), "true".into()));
         }
-        let hosts = |names: &[String]| {
-            names.iter().map(|name| Ok(name.parse()?)).collect::<Result<Vec<HostName>>>()
-        };
-        let profile = launch.agent.as_ref().map(|agent| &agent.profile);
-        for (variable, names) in profile.iter().flat_map(|profile| &profile.keys) {
-            let in_files = || {
-                let agent = launch
-                    .agent
-                    .as_ref()
-                    .filter(|agent| agent.is_by_key && !keys.contains_key(variable))?;
-                keys::in_own_files(&agent.profile, variable, &self.kit(&[]).ok()?)
-            };
-            // On trial, a key that opens nothing gets the agent as far as its model's host.
-            let value = if is_trusted {
-                keys::in_environment(variable).or_else(in_files)
-            } else {
-                Some("no-key-in-a-trial".into())
-            };
-            if let Some(value) = value {
-                keys.insert(
-                    variable.clone(),
-                    Key::new(variable, Secret::new(value), hosts(names)?, false)
-                        .map_err(KeeperError::from)?,
-                );
-            }
-        }
+        agent.map(|agent| self.add_agents_keys(agent, &mut keys)).transpose()?;
         directions
             .env
             .extend(keys.iter().map(|(variable, key)| (variable.clone(), key.placeholder.clone())));
-        let terminal = launch.agent.as_ref().and_then(|agent| agent.terminal);
+        let terminal = agent.and_then(|agent| agent.terminal);
         let network = Network {
             policy,
-            agent_hosts: hosts(profile.map_or(&[], |profile| &profile.hosts))?,
+            agent_hosts: hosts(agent.map_or(&[], |agent| &agent.profile.hosts))?,
             news_hosts: hosts(terminal.map_or(&[], |terminal| &terminal.news))?,
             registries: registries.into_iter().map(|known| known.registry).collect(),
             remembered: self.host_rules(&task.workspace, &task.id)?,
@@ -105,26 +83,33 @@ impl Engine {
         };
         Ok((Some(network), directions))
     }
+
+    /// A key in the environment comes before a secret of its name, and that before the agent's own files.
+    fn add_agents_keys(&self, agent: &Agent, keys: &mut BTreeMap<String, Key>) -> Result<()> {
+        for (variable, names) in &agent.profile.keys {
+            let in_files = || {
+                (agent.is_by_key && !keys.contains_key(variable)).then_some(())?;
+                keys::in_own_files(&agent.profile, variable, &self.kit(&[]).ok()?)
+            };
+            // On trial, a key that opens nothing gets the agent as far as its model's host.
+            let value = if agent.is_trusted {
+                keys::in_environment(variable).or_else(in_files)
+            } else {
+                Some("no-key-in-a-trial".into())
+            };
+            if let Some(value) = value {
+                let key = Key::new(variable, Secret::new(value), hosts(names)?, false);
+                keys.insert(variable.clone(), key.map_err(KeeperError::from)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn hosts(names: &[String]) -> Result<Vec<HostName>> {
+    names.iter().map(|name| Ok(name.parse()?)).collect()
 }
 
 pub(crate) fn upstream() -> Result<Upstream> {
     Ok(Upstream::from_env(|name| std::env::var(name).ok()).map_err(KeeperError::from)?)
-}
-
-/// Has git offer each secret to its hosts. A task has no ssh key, so those of a fetch-only secret are reached by HTTPS.
-fn git_logins(keys: &BTreeMap<String, Key>) -> String {
-    let mut text = String::new();
-    for Key { placeholder, hosts, fetch_only, .. } in keys.values() {
-        for host in hosts.iter().filter(|host| !host.as_str().contains(':')) {
-            text += &format!(
-                "[credential \"https://{host}\"]\nhelper = \"!printf 'username=x-access-token\\\\npassword={placeholder}\\\\n' #\"\n"
-            );
-            if *fetch_only {
-                text += &format!(
-                    "[url \"https://{host}/\"]\ninsteadOf = git@{host}:\ninsteadOf = ssh://git@{host}/\n"
-                );
-            }
-        }
-    }
-    text
 }

@@ -4,20 +4,18 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use kule_git::UserConfig;
+use kule_registry::NPMRC;
 use kule_sandbox::{AbsPath, HAS_NAMESPACES, Mount, Plan, Role, Source, system_mounts};
 use kule_tools::{Cover, Kind, Kit};
 
 use super::Launch;
-use super::environment::{GIT_CONFIG, environment, shell, user_name};
+use super::environment::{environment, shell, user_name};
 use super::network::Directions;
 use crate::copy::{Area, Held, clone_of};
 use crate::home_layer::COMMANDS;
 use crate::settings::Project;
 use crate::tools::refusal;
 use crate::{Engine, Error, Result, Task, shown};
-
-const GIT_EXCLUDES: &str = "/run/kule/gitignore";
 
 /// The folders that a task has to itself, and where they appear.
 const PRIVATE: [(&str, &str); 3] = [("tmp", "/tmp"), ("var-tmp", "/var/tmp"), ("run", "/run")];
@@ -78,13 +76,13 @@ impl Held<'_> {
         directions: Directions,
     ) -> Result<Plan> {
         let own_home = launch.agent.as_ref().map_or(COMMANDS, |agent| &agent.profile.name);
-        let (mut mounts, config) = (self.mounts(kit, own_home)?, self.user_config());
+        let mut mounts = self.mounts(kit, own_home)?;
         self.in_area(Area::Home(own_home.into())).seed(kit)?;
-        let files = directions.files.into_iter().map(|(at, text)| (at, text.into_bytes()));
-        let excludes = self.git_excludes(&config.excludes)?;
-        let git = [git_config(&config, excludes.as_ref()), directions.git_config.into()].concat();
-        let files = files.chain([(GIT_CONFIG, git)]);
-        mounts.extend(files.map(|(at, text)| Mount::new(at, Source::File(text))).chain(excludes));
+        mounts.extend(self.git_mounts(&directions.git_logins)?);
+        for (at, text) in directions.files {
+            mounts.push(Mount::new(at, Source::File(text.into())));
+            mounts.extend((at == NPMRC).then(|| self.npmrc_for_yarn(kit)).flatten());
+        }
         let revealed = launch.agent.iter().filter(|agent| agent.is_trusted && !HAS_NAMESPACES);
         let revealed = revealed.flat_map(|agent| &agent.profile.reveal_on_macos);
         mounts.extend(revealed.filter_map(|place| {
@@ -109,16 +107,13 @@ impl Held<'_> {
         })
     }
 
-    /// A real file, since git's settings name it by the path at which the run finds it.
-    fn git_excludes(&self, text: &[u8]) -> Result<Option<Mount>> {
-        if text.is_empty() {
-            return Ok(None);
-        }
-        let file = self.folder().join("gitignore");
-        if !std::fs::read(&file).is_ok_and(|old| old == text) {
-            crate::history::replace_file(&file, text)?;
-        }
-        Ok(Some(Mount::new(GIT_EXCLUDES, Source::ReadOnly(file))))
+    /// Yarn 1 takes no further `.npmrc` from a variable, but reads that of each folder between the root and the project.
+    fn npmrc_for_yarn(&self, kit: &Kit) -> Option<Mount> {
+        let top: PathBuf = self.task.workspace.iter().take(2).collect();
+        let is_taken =
+            kit.shows(&top) || kit.validator.is_copied(&top) || top == kit.validator.home;
+        let at = AbsPath::new(top.join(".npmrc")).filter(|_| HAS_NAMESPACES && !is_taken)?;
+        Some(Mount { at, source: Source::Link(NPMRC.into()) })
     }
 
     fn mounts(&self, kit: &Kit, own_home: &str) -> Result<Vec<Mount>> {
@@ -199,28 +194,4 @@ fn absolute(path: &Path) -> Result<AbsPath> {
     AbsPath::new(path).ok_or_else(|| {
         Error::new(format!("{} is not a plain absolute path", shown(path)), "give it without `..`")
     })
-}
-
-/// The system's git settings, with the user's name and ignore rules. A repack that nobody asked for would copy the whole history into the task.
-fn git_config(config: &UserConfig, excludes: Option<&Mount>) -> Vec<u8> {
-    let mut text =
-        b"[include]\npath = /etc/gitconfig\n[gc]\nauto = 0\n[maintenance]\nauto = false\n".to_vec();
-    let settings = [
-        ("user", "name", config.name.as_ref().map(|name| &name[..])),
-        ("user", "email", config.email.as_ref().map(|email| &email[..])),
-        (
-            "core",
-            "excludesFile",
-            excludes.map(|file| file.seen_at().as_os_str().as_encoded_bytes()),
-        ),
-    ];
-    for (section, key, value) in settings {
-        let Some(value) = value else { continue };
-        text.extend(format!("[{section}]\n{key} = \"").bytes());
-        for &byte in value.iter().filter(|byte| !byte.is_ascii_control()) {
-            text.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
-        }
-        text.extend(b"\"\n");
-    }
-    text
 }

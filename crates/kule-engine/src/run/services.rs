@@ -4,7 +4,7 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::fd::AsFd;
 
 use kule_keeper::{Service, Starting};
-use kule_sandbox::{Mount, Role, Source, Stream};
+use kule_sandbox::{HAS_NAMESPACES, Role, Stream};
 use kule_tree::{Dir, Lock, TreePath};
 
 use super::output::last_lines;
@@ -63,13 +63,13 @@ impl Engine {
         )?;
         drop((held, serving));
 
-        let logs = Mount::new(LOGS, Source::ReadOnly(self.home.task(&task.id).join(LOGS)));
+        let logs =
+            if HAS_NAMESPACES { LOGS.into() } else { shown(&self.home.task(&task.id).join(LOGS)) };
         for trouble in starting.wait() {
             let name = &trouble.name;
             self.front.notice(&format!(
-                "service {name} {}; its output is in {}/{name}.log in the task",
-                trouble.what,
-                shown(logs.seen_at())
+                "service {name} {}; its output is in {logs}/{name}.log in the task",
+                trouble.what
             ));
             self.log_tail(task, name)
                 .iter()

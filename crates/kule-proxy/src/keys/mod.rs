@@ -26,6 +26,8 @@ pub struct Key {
     pub hosts: Vec<HostName>,
     /// It goes only with downloads and git fetches.
     pub fetch_only: bool,
+    /// Why the value is of no use, if so. A request with the placeholder is then refused with this.
+    pub obstacle: Option<String>,
     value: Secret,
 }
 
@@ -62,6 +64,7 @@ impl Key {
             ),
             hosts,
             fetch_only,
+            obstacle: None,
             value,
         })
     }
@@ -104,10 +107,11 @@ impl Keyring {
         is_download: bool,
     ) -> Result<(), Refusal> {
         for key in self.keys.iter().filter(|key| key.hosts.contains(host)) {
-            if fill::credentials(headers, &key.placeholder, &key.value)
-                && key.fetch_only
-                && !is_download
-            {
+            if !fill::credentials(headers, &key.placeholder, &key.value) {
+                continue;
+            } else if let Some(obstacle) = &key.obstacle {
+                return Err(Refusal::unusable_secret(host, obstacle));
+            } else if key.fetch_only && !is_download {
                 return Err(Refusal::fetch_only(host));
             }
         }

@@ -1,83 +1,76 @@
 //! Cargo's registries, and the sources that replace them.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::{Settings, read, variable};
+use super::Settings;
+use super::sources::{path_in, read, variable};
 use crate::address::Address;
 
 /// Cargo reads this from every folder, after the project's own.
 const FILE: &str = "/.cargo/config.toml";
+/// Each section, and the field of its entries that holds an address.
+const SECTIONS: [(&str, &str); 2] = [("registries", "index"), ("source", "registry")];
 
 pub(crate) fn home(user_home: &Path) -> PathBuf {
-    variable("CARGO_HOME").map_or_else(|| user_home.join(".cargo"), PathBuf::from)
+    path_in("CARGO_HOME", user_home.join(".cargo"))
 }
 
 impl Settings {
-    pub(super) fn read_cargo(&mut self, user_home: &Path) {
-        let table = |name: &str| {
-            let text = [format!("{name}.toml"), name.into()]
-                .iter()
-                .map(|name| read(&home(user_home).join(name)))
-                .find(|text| !text.is_empty());
-            text.and_then(|text| text.parse::<Table>().ok()).unwrap_or_default()
+    pub(super) fn read_cargo(&mut self) {
+        let folder = home(&self.home);
+        let (config, credentials) =
+            (table(&folder, "config"), LazyCell::new(|| table(&folder, "credentials")));
+        // A source in a folder of the user's is not in the task.
+        let is_remote = |name: &&str| {
+            SECTIONS.iter().any(|(section, key)| field(&config, section, name, key).is_some())
         };
-        let config = table("config");
-        let entries =
-            |section: &str| config.get(section).and_then(Value::as_table).into_iter().flatten();
         let mut restated = Table::new();
-        for (section, field) in [("registries", "index"), ("source", "registry")] {
-            for (name, entry) in entries(section) {
-                let address = entry.get(field).and_then(Value::as_str);
-                let mut kept = Table::from_iter(address.and_then(|address| {
-                    Some((field.into(), self.registry("cargo", address, user_home)?.into()))
+        for (section, key) in SECTIONS {
+            let mut entries = Table::new();
+            for name in
+                config.get(section).and_then(Value::as_table).into_iter().flat_map(Table::keys)
+            {
+                let (address, mut entry) = (field(&config, section, name, key), Table::new());
+                entry.extend(address.and_then(|address| {
+                    Some((key.into(), self.registry("cargo", address)?.into()))
                 }));
-                // A source in a folder of the user's is not in the task.
-                let is_remote = |other: &&str| {
-                    entries("source").chain(entries("registries")).any(|(name, entry)| {
-                        name == other && entry.get("registry").or(entry.get("index")).is_some()
-                    })
-                };
-                kept.extend(
-                    entry
-                        .get("replace-with")
-                        .and_then(Value::as_str)
-                        .filter(is_remote)
-                        .map(|other| ("replace-with".into(), other.into())),
-                );
+                let other = field(&config, section, name, "replace-with").filter(is_remote);
+                entry.extend(other.map(|other| ("replace-with".into(), other.into())));
+
                 let name_in_env =
                     format!("CARGO_REGISTRIES_{}_TOKEN", name.to_uppercase().replace('-', "_"));
                 let saved = || {
-                    Some(
-                        table("credentials")
-                            .get("registries")?
-                            .get(name)?
-                            .get("token")
-                            .or(entry.get("token"))?
-                            .as_str()?
-                            .to_owned(),
-                    )
+                    [&*credentials, &config]
+                        .into_iter()
+                        .find_map(|file| field(file, section, name, "token"))
                 };
                 if let Some(address) =
                     address.and_then(Address::parse).filter(|_| section == "registries")
-                    && let Some(placeholder) = variable(&name_in_env)
-                        .or_else(saved)
-                        .and_then(|token| self.placeholder(&token, &address.host))
+                    && let Some(token) = variable(&name_in_env).or_else(|| saved().map(Into::into))
                 {
-                    kept.insert("credential-provider".into(), "cargo:token".into());
-                    self.env.push((name_in_env, placeholder));
+                    entry.insert("credential-provider".into(), "cargo:token".into());
+                    self.pass_token(&name_in_env, Some(token), &address.host.0);
                 }
-                if let Some(section) = restated
-                    .entry(section)
-                    .or_insert(Table::new().into())
-                    .as_table_mut()
-                    .filter(|_| !kept.is_empty())
-                {
-                    section.insert(name.clone(), kept.into());
-                }
+                entries.extend((!entry.is_empty()).then(|| (name.clone(), entry.into())));
             }
+            restated.extend((!entries.is_empty()).then(|| (section.into(), entries.into())));
         }
-        self.files.extend((!restated.is_empty()).then(|| (FILE, restated.to_string())));
+        if !restated.is_empty() {
+            self.pass_file(FILE, restated.to_string(), &[]);
+        }
     }
+}
+
+/// A file of Cargo's home, under its present name or its older one.
+fn table(folder: &Path, name: &str) -> Table {
+    let mut texts =
+        [format!("{name}.toml"), name.into()].into_iter().map(|name| read(&folder.join(name)));
+    texts.find(|text| !text.is_empty()).and_then(|text| text.parse().ok()).unwrap_or_default()
+}
+
+fn field<'a>(file: &'a Table, section: &str, entry: &str, key: &str) -> Option<&'a str> {
+    file.get(section)?.get(entry)?.get(key)?.as_str()
 }

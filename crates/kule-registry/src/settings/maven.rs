@@ -3,18 +3,19 @@
 //! A task has the masked `settings.xml`, and Maven reads no second one. So the placeholders in that are the ones to fill.
 
 use std::cmp::Reverse;
-use std::path::{Path, PathBuf};
 
 use kule_mask::Format;
 use roxmltree::{Document, Node};
 
-use super::{MIN_TOKEN, Settings, key, read, variable};
-use crate::Host;
+use super::sources::{path_in, read, variable};
+use super::{Settings, key};
 use crate::address::Address;
 
+const ENCRYPTED: &str = "its password in your settings.xml is encrypted, which Kule cannot undo; put ${env.NAME} there, and the password in that variable";
+
 impl Settings {
-    pub(super) fn read_maven(&mut self, home: &Path) {
-        let folder = variable("MAVEN_USER_HOME").map_or_else(|| home.join(".m2"), PathBuf::from);
+    pub(super) fn read_maven(&mut self) {
+        let folder = path_in("MAVEN_USER_HOME", self.home.join(".m2"));
         let real = read(&folder.join("settings.xml"));
         let masked = kule_mask::mask(Format::Settings, real.as_bytes(), &[]).text;
         let masked = String::from_utf8_lossy(&masked);
@@ -30,10 +31,12 @@ impl Settings {
                 [&real, &masked].map(|settings| login(settings, field(place, "id")));
             for ((part, value), (_, shown)) in values.into_iter().zip(shown) {
                 match value.strip_prefix("${env.").and_then(|rest| rest.strip_suffix('}')) {
-                    Some(variable) => self.pass_variable(variable, part == "username", &host),
+                    Some(name) if part == "username" => self.pass_name(name, &host.0),
+                    Some(name) => self.pass_token(name, variable(name), &host.0),
                     None if kule_mask::has_placeholder(shown.as_bytes()) => {
-                        let Some(mut key) = key(value, &host) else { continue };
+                        let Some(mut key) = key(value, &host.0) else { continue };
                         key.placeholder = shown.into();
+                        key.obstacle = is_encrypted(value).then(|| ENCRYPTED.into());
                         keys.push(key);
                     }
                     None => {}
@@ -45,20 +48,12 @@ impl Settings {
         keys.sort_by_key(|key| Reverse(key.placeholder.len()));
         self.keys.extend(keys);
     }
+}
 
-    fn pass_variable(&mut self, name: &str, is_user: bool, host: &Host) {
-        let Some(value) = variable(name) else { return };
-        // The proxy would blank a plain name in all that is downloaded.
-        if is_user && value.len() < MIN_TOKEN {
-            return self.env.push((name.into(), value));
-        }
-        let Some(mut key) = key(&value, host) else { return };
-        match self.env.iter().find(|(known, _)| known == name) {
-            Some((_, placeholder)) => key.placeholder.clone_from(placeholder),
-            None => self.env.push((name.into(), key.placeholder.clone())),
-        }
-        self.keys.push(key);
-    }
+/// Maven decrypts what stands in braces, and takes the rest for a comment. Its shortest result has 44 characters.
+fn is_encrypted(password: &str) -> bool {
+    let inside = password.split_once('{').and_then(|(_, rest)| rest.split_once('}'));
+    inside.is_some_and(|(inside, _)| inside.len() >= 44)
 }
 
 /// A server's user, password and headers, each after the name of its element.

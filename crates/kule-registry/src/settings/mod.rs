@@ -1,21 +1,28 @@
 //! The user's mirrors and tokens, restated for a task. Nothing else of a settings file is passed on.
+//!
+//! A host for which the settings have only a login is no registry: that login may open much else.
 
 mod cargo;
+mod go;
 mod maven;
 mod npm;
 mod python;
+mod ruby;
+mod sources;
+mod yarn;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use kule_policy::HostName;
 use kule_proxy::{Key, Secret};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub(crate) use self::cargo::home as cargo_home;
+pub use self::npm::NPMRC;
+use self::sources::{netrc_login, variable};
 use crate::Host;
 use crate::address::Address;
-
-/// A user's name of this length is taken for a token.
-const MIN_TOKEN: usize = 20;
 
 #[derive(Default)]
 pub struct Settings {
@@ -26,103 +33,82 @@ pub struct Settings {
     /// What a task needs in order to use the same registries. These hold placeholders, and no token.
     pub env: Vec<(String, String)>,
     pub files: Vec<(&'static str, String)>,
+    home: PathBuf,
 }
 
+/// A user's name of this length is taken for a token.
+const MIN_TOKEN: usize = 20;
+
 impl Settings {
-    /// A file that its own manager would refuse counts as empty.
-    pub fn read(home: &Path) -> Self {
-        let mut settings = Self::default();
-        settings.read_npm(home);
-        settings.read_python(home);
-        settings.read_cargo(home);
-        settings.read_go(home);
-        settings.read_maven(home);
+    /// Nothing in `workspace` is read. A file that its own manager would refuse counts as empty.
+    pub fn read(home: &Path, workspace: &Path) -> Self {
+        let mut settings = Self { home: home.into(), ..Self::default() };
+        settings.read_npm(workspace);
+        settings.read_yarn();
+        settings.read_pip();
+        settings.read_uv();
+        settings.read_cargo();
+        settings.read_go();
+        settings.read_gem();
+        settings.read_bundler();
+        settings.read_maven();
         settings
     }
 
-    fn read_go(&mut self, home: &Path) {
-        let saved = || {
-            read(&config_folder(home).join("go/env"))
-                .lines()
-                .find_map(|line| Some(line.strip_prefix("GOPROXY=")?.to_owned()))
-        };
-        if let Some(list) = variable("GOPROXY").or_else(saved) {
-            let restate = |entry: &str| {
-                let (address, separator) = entry.split_at(entry.trim_end_matches([',', '|']).len());
-                let word =
-                    || Some(address.to_owned()).filter(|word| word == "direct" || word == "off");
-                self.registry("go", address, home).or_else(word).map(|address| address + separator)
-            };
-            let list = list.split_inclusive([',', '|']).filter_map(restate).collect();
-            self.env.push(("GOPROXY".into(), list));
-        }
-    }
-
     /// Notes a registry. Returns its address for the task, with a placeholder for the login that it or `.netrc` has.
-    fn registry(&mut self, manager: &'static str, address: &str, home: &Path) -> Option<String> {
+    fn registry(&mut self, manager: &'static str, address: &str) -> Option<String> {
         let address = Address::parse(address)?;
+        let host = &address.host.0;
         self.hosts.insert((manager, address.host.clone()));
-        let from_netrc = || {
-            ["pip", "uv", "go"]
-                .contains(&manager)
-                .then(|| netrc_login(home, address.host.0.as_str()))?
-        };
-        let login = address.login.clone().or_else(from_netrc).and_then(|(name, password)| {
-            // Either half can be the token, and the proxy fills both.
-            let name = if password.is_empty() || name.len() >= MIN_TOKEN {
-                self.placeholder(&name, &address.host)?
-            } else {
-                percent_encoding::utf8_percent_encode(&name, percent_encoding::NON_ALPHANUMERIC)
-                    .to_string()
-            };
-            Some(format!(
-                "{name}:{}",
-                self.placeholder(&password, &address.host).unwrap_or_default()
-            ))
-        });
-        Some(address.with_login(login.as_deref()))
+        let from_netrc =
+            || ["pip", "uv", "go"].contains(&manager).then(|| netrc_login(&self.home, host))?;
+        let login = address.login.clone().or_else(from_netrc);
+        Some(address.with_login(login.and_then(|login| self.login(login, host)).as_deref()))
     }
 
-    fn placeholder(&mut self, token: &str, host: &Host) -> Option<String> {
+    /// `NAME:PASSWORD`, as an address would have it. Either half can be the token, and the proxy fills both.
+    fn login(&mut self, (name, password): (String, String), host: &HostName) -> Option<String> {
+        let name = if password.is_empty() || name.len() >= MIN_TOKEN {
+            self.placeholder(&name, host)?
+        } else {
+            utf8_percent_encode(&name, NON_ALPHANUMERIC).to_string()
+        };
+        Some(format!("{name}:{}", self.placeholder(&password, host).unwrap_or_default()))
+    }
+
+    fn placeholder(&mut self, token: &str, host: &HostName) -> Option<String> {
         let key = key(token, host)?;
         self.keys.push(key.clone());
         Some(key.placeholder)
     }
+
+    /// Gives the task a variable of the user's that holds a user's name for `host`.
+    fn pass_name(&mut self, name: &str, host: &HostName) {
+        match variable(name) {
+            // The proxy would blank a plain name in all that is downloaded.
+            Some(value) if value.len() < MIN_TOKEN => self.env.push((name.into(), value)),
+            value => self.pass_token(name, value, host),
+        }
+    }
+
+    /// Gives the task a variable with a placeholder for `token`. It is the same for each host that shares the variable.
+    fn pass_token(&mut self, name: &str, token: Option<String>, host: &HostName) {
+        let Some(mut key) = token.and_then(|token| key(&token, host)) else { return };
+        let is_placeholder = |value: &str| value.ends_with(Key::END);
+        match self.env.iter().find(|(known, value)| known == name && is_placeholder(value)) {
+            Some((_, placeholder)) => key.placeholder.clone_from(placeholder),
+            None => self.env.push((name.into(), key.placeholder.clone())),
+        }
+        self.keys.push(key);
+    }
+
+    /// Gives the task a file, and the variables that lead to it.
+    fn pass_file(&mut self, path: &'static str, text: String, variables: &[&str]) {
+        self.files.push((path, text));
+        self.env.extend(variables.iter().map(|name| (name.to_string(), path.into())));
+    }
 }
 
-fn key(token: &str, (host, _): &Host) -> Option<Key> {
+fn key(token: &str, host: &HostName) -> Option<Key> {
     Key::new("a registry's token", Secret::new(token.into()), vec![host.clone()], true).ok()
-}
-
-fn netrc_login(home: &Path, host: &str) -> Option<(String, String)> {
-    let text = read(&variable("NETRC").map_or_else(|| home.join(".netrc"), PathBuf::from));
-    let words: Vec<&str> = text.split_whitespace().map(|word| word.trim_matches('"')).collect();
-    let entry = words
-        .split(|word| matches!(*word, "machine" | "default"))
-        .find(|entry| entry.first() == Some(&host))?;
-    let field = |name| {
-        entry[1..]
-            .chunks(2)
-            .find(|pair| pair[0] == name)
-            .and_then(|pair| pair.get(1))
-            .map(|value| value.to_string())
-    };
-    Some((field("login").unwrap_or_default(), field("password")?))
-}
-
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-fn config_folder(home: &Path) -> PathBuf {
-    variable("XDG_CONFIG_HOME").map_or_else(|| home.join(".config"), PathBuf::from)
-}
-
-/// A relative path would be in the workspace.
-fn read(path: &Path) -> String {
-    let bytes = Some(path)
-        .filter(|path| path.is_absolute())
-        .and_then(|path| std::fs::read(path).ok())
-        .unwrap_or_default();
-    String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }

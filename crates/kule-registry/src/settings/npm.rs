@@ -1,76 +1,84 @@
 //! `.npmrc`, which pnpm and Yarn 1 read too.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Settings, read, variable};
+use super::Settings;
+use super::sources::{expanded, read, variable};
 use crate::address::Address;
+use crate::manager::on_path;
 
-const FILE: &str = "/run/kule/npmrc";
+/// Where a task finds the restated file.
+pub const NPMRC: &str = "/run/kule/npmrc";
 
 impl Settings {
-    pub(super) fn read_npm(&mut self, home: &Path) {
-        // Under `npm run`, the lower-case names hold the project's settings.
-        let own = |name: &str| {
-            variable(&name.to_uppercase())
-                .or_else(|| variable(name).filter(|_| variable("npm_lifecycle_event").is_none()))
-        };
-        let mut user = parse(&read(
-            &own("npm_config_userconfig").map_or_else(|| home.join(".npmrc"), PathBuf::from),
-        ));
-        user.extend(own("npm_config_registry").map(|registry| ("registry".into(), registry)));
-        let mut lines = Vec::new();
-        for (key, value) in user.iter().filter(|(key, _)| {
-            *key == "registry" || (key.starts_with('@') && key.ends_with(":registry"))
-        }) {
-            let Some((address, restated)) =
-                Address::parse(value).zip(self.registry("npm", value, home))
-            else {
-                continue;
-            };
-            lines.push(format!("{key}={restated}"));
-            // Logins are keyed by address, without the scheme.
-            let place = format!("//{}/", address.rest.trim_end_matches('/'));
-            let scopes =
-                user.keys().filter_map(|key| key.rsplit_once(':')).map(|(scope, _)| scope).filter(
-                    |scope| {
-                        scope.starts_with("//")
-                            && place.starts_with(&format!("{}/", scope.trim_end_matches('/')))
-                    },
-                );
-            for scope in scopes.collect::<std::collections::BTreeSet<_>>() {
-                let login = login(|field| user.get(&format!("{scope}:{field}")).cloned());
-                lines.extend(login.and_then(|(field, token)| {
-                    Some(format!("{scope}:{field}={}", self.placeholder(&token, &address.host)?))
-                }));
+    pub(super) fn read_npm(&mut self, workspace: &Path) {
+        let file = own_variable("userconfig").map_or(self.home.join(".npmrc"), PathBuf::from);
+        let mut user = parse(&read(&file));
+        user.extend(own_variable("registry").map(|registry| ("registry".into(), registry)));
+        if !user.keys().any(|key| is_registry(key) || key.starts_with("//")) {
+            return;
+        }
+        // The restated file takes the global one's place.
+        let global = global_files(user.get("prefix"), workspace);
+        let all: BTreeMap<_, _> =
+            global.iter().flat_map(|file| parse(&read(file))).chain(user).collect();
+
+        let mut text = String::new();
+        for (key, address) in all.iter().filter(|(key, _)| is_registry(key)) {
+            text.extend(self.registry("npm", address).map(|address| format!("{key}={address}\n")));
+        }
+        // Logins are keyed by address, without the scheme.
+        let places: BTreeSet<&str> =
+            all.keys().filter_map(|key| Some(key.rsplit_once(':')?.0)).collect();
+        for place in places {
+            if let Some(Address { host: (host, _), .. }) = Address::parse(&format!("https:{place}"))
+                && let Some((field, token)) = login(|field| all.get(&format!("{place}:{field}")))
+                && let Some(placeholder) = self.placeholder(&token, &host)
+            {
+                text += &format!("{place}:{field}={placeholder}\n");
             }
         }
-        if !lines.is_empty() {
-            self.files.push((FILE, lines.join("\n") + "\n"));
-            self.env.push(("NPM_CONFIG_GLOBALCONFIG".into(), FILE.into()));
-        }
+        // From version 11 on, pnpm reads none of npm's variables.
+        self.pass_file(NPMRC, text, &["NPM_CONFIG_GLOBALCONFIG", "pnpm_config_npmrc_auth_file"]);
     }
 }
 
+fn is_registry(key: &str) -> bool {
+    key == "registry" || (key.starts_with('@') && key.ends_with(":registry"))
+}
+
+/// Under `npm run`, the lower-case names hold the project's settings.
+fn own_variable(setting: &str) -> Option<String> {
+    let name = format!("npm_config_{setting}");
+    variable(&name.to_uppercase())
+        .or_else(|| variable(&name).filter(|_| variable("npm_lifecycle_event").is_none()))
+}
+
+/// Debian's npm has the first, and any other the second.
+fn global_files(prefix: Option<&String>, workspace: &Path) -> Vec<PathBuf> {
+    if let Some(file) = own_variable("globalconfig") {
+        return vec![file.into()];
+    }
+    let of_node =
+        || Some(on_path("node", workspace)?.canonicalize().ok()?.parent()?.parent()?.into());
+    let prefix = own_variable("prefix").or(prefix.cloned()).map(PathBuf::from).or_else(of_node);
+    ["/".into()].into_iter().chain(prefix).map(|top: PathBuf| top.join("etc/npmrc")).collect()
+}
+
 /// The field that sends a login as it is in a header, and its value.
-fn login(field: impl Fn(&str) -> Option<String>) -> Option<(&'static str, String)> {
+fn login<'a>(field: impl Fn(&str) -> Option<&'a String>) -> Option<(&'static str, String)> {
     let joined = || {
-        Some(
-            BASE64_STANDARD.encode(
-                [
-                    format!("{}:", field("username")?).into_bytes(),
-                    BASE64_STANDARD.decode(field("_password")?).ok()?,
-                ]
-                .concat(),
-            ),
-        )
+        let password = BASE64_STANDARD.decode(field("_password")?).ok()?;
+        Some(BASE64_STANDARD.encode([field("username")?.as_bytes(), b":", &password].concat()))
     };
-    field("_authToken")
-        .map(|token| ("_authToken", token))
-        .or_else(|| Some(("_auth", field("_auth").or_else(joined)?)))
+    match field("_authToken") {
+        Some(token) => Some(("_authToken", token.clone())),
+        None => Some(("_auth", field("_auth").cloned().or_else(joined)?)),
+    }
 }
 
 fn parse(text: &str) -> BTreeMap<String, String> {
@@ -84,14 +92,4 @@ fn parse(text: &str) -> BTreeMap<String, String> {
         ))
     };
     text.lines().filter_map(setting).collect()
-}
-
-/// With each `${NAME}` filled in.
-fn expanded(text: &str) -> String {
-    let mut pieces = text.split("${");
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |done, piece| {
-        let (name, rest) = piece.split_once('}').unwrap_or(("", piece));
-        done + &variable(name.trim_end_matches('?')).unwrap_or_default() + rest
-    })
 }

@@ -47,7 +47,7 @@ pub fn registry(world: &World, files: &'static str) -> impl Handler {
     }
 }
 
-/// Installs from the manager's own default registry, whatever its name, and then from a private mirror.
+/// Installs from the manager's own default registry, whatever its name and with the user's proxy in its settings, and then from a private mirror.
 fn installs(project: &str, install: &str, (settings, authorization): (&str, &str)) {
     for is_private in [false, true] {
         let mut world = with_managers(PACKAGES);
@@ -64,6 +64,9 @@ fn installs(project: &str, install: &str, (settings, authorization): (&str, &str
             world.sh(settings);
         } else {
             world.internet.serve("*", registry(&world, "files.example.test"));
+            world.sh(r#"cd ~; mkdir -p .cargo .config/pip; echo https-proxy=$https_proxy > .npmrc
+                printf '[http]\nproxy = "%s"\n' $https_proxy > .cargo/config.toml
+                printf '[global]\nproxy = %s\n' $https_proxy > .config/pip/pip.conf"#);
         }
         world.sh(&format!("{project}\nkule new"));
         world.inside(install);
@@ -179,4 +182,74 @@ fn a_short_login_does_not_spoil_downloads() {
     world.set("PIP_INDEX_URL", "https://he:l@docs.example.test/");
     assert_eq!(world.inside("curl -s $PIP_INDEX_URL"), "hello\n");
     assert_eq!(world.internet.requests()[0].header("authorization"), Some("Basic aGU6bA=="));
+}
+
+/// Each login is sent as its manager would send it, from where that reads it.
+#[test]
+fn each_login_becomes_a_placeholder_for_its_own_host() {
+    let mut world = task(
+        r#"cd ~; mkdir -p .bundle .cargo .config/uv
+        echo //login.example.test/:_authToken=dummy-npm > .npmrc
+        echo registry=https://global.example.test/ > ../global-npmrc
+        printf -- '---\n:sources:\n- https://me:dummy-gem@gems.example.test/\n' > .gemrc
+        printf -- '---\nBUNDLE_GEM__TEST: "rspec"\nBUNDLE_LOGIN__EXAMPLE__TEST: "me:dummy%%2Dbundler"\n' > .bundle/config
+        echo 'BUNDLE_MIRROR__HTTPS://ORIGIN__EXAMPLE__TEST/: "https://gems.example.test/"' >> .bundle/config
+        printf 'npmRegistryServer: https://yarn.example.test\nnpmAuthIdent: me:dummy-ident\n' > .yarnrc.yml
+        printf 'npmScopes:\n  org:\n    npmAuthToken: "${ORG_TOKEN}"\n' >> .yarnrc.yml
+        printf 'npmRegistries:\n  //login.example.test:\n    npmAuthToken: dummy-yarn\n' >> .yarnrc.yml
+        printf '[registries.work]\nindex = "sparse+https://crates.example.test/"\ntoken = "dummy-cargo"\n' > .cargo/config.toml
+        printf '[[index]]\nname = "my-work"\nurl = "https://wheels.example.test/"\n' > .config/uv/uv.toml
+        cd ../project"#,
+    );
+    world.set("NPM_CONFIG_GLOBALCONFIG", world.root.join("global-npmrc"));
+    world.set("BUNDLE_MY___GEMS__EXAMPLE__TEST", "dummy-variable");
+    world.set("ORG_TOKEN", "dummy-scope");
+    world.set("UV_INDEX_MY_WORK_PASSWORD", "dummy-uv");
+    world.internet.serve("*", |_: &Request| Response::ok(""));
+    let sent = r#"after() { grep -oP "$1\K[^\"]+" $2; }; get() { curl -sf "https://$1.example.test/" "${@:2}"; }
+        bearer() { get $1 -H "Authorization: Bearer $2"; }
+        grep -q registry=https://global $pnpm_config_npmrc_auth_file; top=${PWD#/}
+        bearer login $(after _authToken= /${top%%/*}/.npmrc)
+        curl -sf $(after '^- ' $GEMRC)
+        get login -u $(after 'LOGIN__EXAMPLE__TEST: "' $BUNDLE_USER_CONFIG)
+        get my-gems -u $(after 'GEMS__EXAMPLE__TEST: "' $BUNDLE_USER_CONFIG)
+        grep -q 'MIRROR.*"https://gems' $BUNDLE_USER_CONFIG; test -z "$(grep GEM__TEST $BUNDLE_USER_CONFIG)"
+        get yarn -H "Authorization: Basic $(after 'npmAuthIdent":"' /.yarnrc.yml)"
+        bearer yarn $ORG_TOKEN
+        bearer login $(after 'test":{"npmAuthToken":"' /.yarnrc.yml)
+        bearer crates $CARGO_REGISTRIES_WORK_TOKEN
+        get wheels -u me:$UV_INDEX_MY_WORK_PASSWORD
+        test -z "$(bearer login $ORG_TOKEN)""#;
+    let asks = world.run("kule exec -qc -- curl -sf https://login.example.test/");
+    assert_ne!(asks.code, 0, "a login alone makes no registry");
+    world.sh("kule rules allow login.example.test; kule rules allow my-gems.example.test");
+    world.inside(sent);
+
+    let requests = world.internet.requests();
+    let heard = requests.iter().map(|request| request.header("authorization").unwrap());
+    let decoded = world.sh(&format!(
+        r#"printf '%s\n' '{}' | while read kind value; do [ $kind = Basic ] && base64 -d <<< $value || printf ${{value::16}}; printf ' '; done"#,
+        Vec::from_iter(heard).join("' '")
+    ));
+    assert_eq!(
+        decoded,
+        "dummy-npm me:dummy-gem me:dummy-bundler dummy-variable: me:dummy-ident dummy-scope dummy-yarn dummy-cargo me:dummy-uv kule-placeholder "
+    );
+    is_nowhere(&world, "dummy");
+    assert_eq!(
+        world.sh("kule exec -qc --pass-env ORG_TOKEN -- printenv ORG_TOKEN"),
+        "dummy-scope\n"
+    );
+}
+
+#[test]
+fn an_encrypted_maven_password_is_named_as_the_cause() {
+    let world = with_docs(&format!(
+        "mkdir ~/.m2; echo '<settings><server><id>work</id><password>{{{}=}}</password></server>
+        <mirror><id>work</id><url>https://docs.example.test/</url></mirror></settings>' > ~/.m2/settings.xml",
+        "A".repeat(43)
+    ));
+    let reply = world.inside("curl -s -u me:kule-masked-password https://docs.example.test/");
+    assert!(reply.contains("settings.xml is encrypted"), "{reply}");
+    assert!(world.internet.requests().is_empty());
 }

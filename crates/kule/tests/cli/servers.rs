@@ -80,7 +80,7 @@ pub fn logged(world: &World, field: &str) -> Vec<String> {
 /// Checks that no file, variable or `/proc` entry in the task holds `secret`, nor any of Kule's reports.
 #[track_caller]
 pub fn is_nowhere(world: &World, secret: &str) {
-    let all = world.inside(r"{ env; cat /proc/[0-9]*/{environ,cmdline}; git config --list; find . ~ /run /tmp /.cargo -type f -size -1000k -exec cat {} +; } 2> /dev/null || true");
+    let all = world.inside(r"{ env; cat /proc/[0-9]*/{environ,cmdline}; git config --list; find . ~ /run /tmp /.cargo /.yarnrc.yml -type f -size -1000k -exec cat {} +; } 2> /dev/null || true");
     let reports = world.sh("for report in status diff log history 'policy show' 'secrets list'; do kule $report; kule --json $report; done 2>&1");
     assert!(all.contains("PATH=") && !all.contains(secret), "the task can read {secret}");
     assert!(!reports.contains(secret), "{reports}");
