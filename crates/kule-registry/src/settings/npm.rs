@@ -1,4 +1,4 @@
-//! `.npmrc`, which pnpm and Yarn 1 read too.
+//! `.npmrc`, which pnpm and Yarn 1 read too, and pnpm's own file of logins.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::Settings;
-use super::sources::{expanded, read, variable};
+use super::sources::{config_folder, expanded, read, variable};
 use crate::address::Address;
 use crate::manager::on_path;
 
@@ -17,7 +17,8 @@ pub const NPMRC: &str = "/run/kule/npmrc";
 impl Settings {
     pub(super) fn read_npm(&mut self, workspace: &Path) {
         let file = own_variable("userconfig").map_or(self.home.join(".npmrc"), PathBuf::from);
-        let mut user = parse(&read(&file));
+        let mut user = parse(&read(&config_folder(&self.home).join("pnpm/auth.ini")));
+        user.extend(parse(&read(&file)));
         user.extend(own_variable("registry").map(|registry| ("registry".into(), registry)));
         if !user.keys().any(|key| is_registry(key) || key.starts_with("//")) {
             return;

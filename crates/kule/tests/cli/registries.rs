@@ -188,8 +188,9 @@ fn a_short_login_does_not_spoil_downloads() {
 #[test]
 fn each_login_becomes_a_placeholder_for_its_own_host() {
     let mut world = task(
-        r#"cd ~; mkdir -p .bundle .cargo .config/uv
+        r#"cd ~; mkdir -p .bundle .cargo .config/{uv,pnpm}
         echo //login.example.test/:_authToken=dummy-npm > .npmrc
+        echo //login.example.test/other/:_authToken=dummy-pnpm > .config/pnpm/auth.ini
         echo registry=https://global.example.test/ > ../global-npmrc
         printf -- '---\n:sources:\n- https://me:dummy-gem@gems.example.test/\n' > .gemrc
         printf -- '---\nBUNDLE_GEM__TEST: "rspec"\nBUNDLE_LOGIN__EXAMPLE__TEST: "me:dummy%%2Dbundler"\n' > .bundle/config
@@ -209,7 +210,7 @@ fn each_login_becomes_a_placeholder_for_its_own_host() {
     let sent = r#"after() { grep -oP "$1\K[^\"]+" $2; }; get() { curl -sf "https://$1.example.test/" "${@:2}"; }
         bearer() { get $1 -H "Authorization: Bearer $2"; }
         grep -q registry=https://global $pnpm_config_npmrc_auth_file; top=${PWD#/}
-        bearer login $(after _authToken= /${top%%/*}/.npmrc)
+        for token in $(after _authToken= /${top%%/*}/.npmrc); do bearer login $token; done
         curl -sf $(after '^- ' $GEMRC)
         get login -u $(after 'LOGIN__EXAMPLE__TEST: "' $BUNDLE_USER_CONFIG)
         get my-gems -u $(after 'GEMS__EXAMPLE__TEST: "' $BUNDLE_USER_CONFIG)
@@ -233,7 +234,7 @@ fn each_login_becomes_a_placeholder_for_its_own_host() {
     ));
     assert_eq!(
         decoded,
-        "dummy-npm me:dummy-gem me:dummy-bundler dummy-variable: me:dummy-ident dummy-scope dummy-yarn dummy-cargo me:dummy-uv kule-placeholder "
+        "dummy-npm dummy-pnpm me:dummy-gem me:dummy-bundler dummy-variable: me:dummy-ident dummy-scope dummy-yarn dummy-cargo me:dummy-uv kule-placeholder "
     );
     is_nowhere(&world, "dummy");
     assert_eq!(
