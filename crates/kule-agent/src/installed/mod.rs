@@ -30,7 +30,7 @@ impl Installed {
             command.iter().skip(1).map(OsString::from),
         );
         let missing = || AgentError::NotInstalled { agent: agent.into(), program: name.into() };
-        let found = find(name, folders)?.ok_or_else(missing)?;
+        let found = find(name, folders).ok_or_else(missing)?;
         if is_version_shim(&found) {
             return Ok(Self {
                 argv: [found.into()].into_iter().chain(arguments).collect(),
@@ -38,46 +38,49 @@ impl Installed {
                 version: None,
             });
         }
-        let Launcher { program, interpreter } = Launcher::read(&found)?;
+        let real = canonical(&found)?;
+        let Launcher { program, interpreter } = Launcher::read(&real)?;
 
-        let mut argv = Vec::new();
         let (mut needs, version) = (node::package_folders(&program), node::version(&program));
+        let mut argv = Vec::new();
         if let Some((name, args)) = interpreter.split_first() {
-            let interpreter = find(name, folders)?.ok_or_else(|| AgentError::NoInterpreter {
+            let interpreter = find(name, folders).ok_or_else(|| AgentError::NoInterpreter {
                 script: program.clone(),
                 interpreter: name.clone(),
             })?;
-            // A virtualenv's Python finds its packages by the name that it is started under.
-            let venv = Path::new(name)
-                .ancestors()
-                .nth(2)
-                .filter(|top| top.is_absolute() && top.join("pyvenv.cfg").exists());
-            argv.push(if venv.is_some() { name.into() } else { interpreter.clone().into() });
-            argv.extend(args.iter().map(OsString::from));
-            needs.extend(
-                node::shared_libraries(&interpreter)
-                    .into_iter()
-                    .chain(venv.map(canonical).transpose()?),
-            );
-            needs.insert(interpreter);
+            argv.push(native(&interpreter, &mut needs)?);
+            argv.extend(args.iter().map(OsString::from).chain([program.clone().into()]));
+            needs.insert(program);
+        } else {
+            argv.push(native(if program == real { &found } else { &program }, &mut needs)?);
         }
-        argv.push(program.clone().into());
         argv.extend(arguments);
-        needs.insert(program);
         Ok(Self { argv, needs: outermost(needs), version })
     }
 }
 
-/// The canonical path of the program that `name` means, or else a shim for it.
-fn find(name: &str, folders: &[PathBuf]) -> Result<Option<PathBuf>, AgentError> {
+fn find(name: &str, folders: &[PathBuf]) -> Option<PathBuf> {
     let candidates = if name.contains('/') {
         vec![PathBuf::from(name)]
     } else {
         folders.iter().map(|folder| folder.join(name)).collect()
     };
     // A relative entry would let the current folder choose what gets the agent's key.
-    let found = candidates.into_iter().find(|path| path.is_absolute() && is_executable(path));
-    found.map(|path| if is_version_shim(&path) { Ok(path) } else { canonical(&path) }).transpose()
+    candidates.into_iter().find(|path| path.is_absolute() && is_executable(path))
+}
+
+/// Adds what a program that is no script needs, and returns the path to start it by.
+fn native(found: &Path, needs: &mut BTreeSet<PathBuf>) -> Result<OsString, AgentError> {
+    let real = if is_version_shim(found) { found.into() } else { canonical(found)? };
+    needs.extend(node::shared_libraries(&real).into_iter().chain([real.clone()]));
+    // A virtualenv's Python finds its packages by the path that it is started under.
+    let Some(top) = found.ancestors().nth(2).filter(|top| top.join("pyvenv.cfg").exists()) else {
+        return Ok(real.into());
+    };
+    let venv = canonical(top)?;
+    let path = venv.join(found.strip_prefix(top).unwrap_or(found));
+    needs.insert(venv);
+    Ok(path.into())
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -107,6 +107,12 @@ fn a_node_with_shared_libraries_brings_them() {
 }
 
 #[test]
+fn a_virtualenvs_python_keeps_its_name_and_brings_its_packages() {
+    let venv = ["nvm/pyvenv.cfg = ", "nvm/bin/claude-agent-acp -> usr/python", "usr/python = ELF"];
+    assert_eq!(locate(&venv), "nvm/bin/claude-agent-acp | nvm usr/python");
+}
+
+#[test]
 fn what_is_missing_is_named() {
     let agent = format!("bin/claude-agent-acp = {NODE_SCRIPT}");
     assert!(locate(&[]).ends_with("`npm install -g @agentclientprotocol/claude-agent-acp`"));
