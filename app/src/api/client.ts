@@ -10,13 +10,13 @@ export async function signIn(given: URLSearchParams): Promise<void> {
   sessionStorage.setItem("token", token);
 }
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(readonly failure: Failure) {
     super(failure.message);
   }
 }
 
-export const GONE: Failure = {
+const GONE: Failure = {
   message: "Kule's daemon does not answer",
   details: [],
   hint: "run `kule app` to start it again; your tasks and their changes are kept",

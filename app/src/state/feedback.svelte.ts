@@ -1,13 +1,13 @@
 import { failureOf } from "../api/client";
 import type { Failure } from "../api/types";
 
-export type Toast = {
+type Toast = {
   text?: string;
   failure?: Failure;
   action?: { label: string; run: () => Promise<unknown> };
 };
 
-export type Confirmation = {
+type Confirmation = {
   title: string;
   text: string;
   verb: string;

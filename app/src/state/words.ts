@@ -1,6 +1,6 @@
 import type { EffectRow, TaskRow, TaskState } from "../api/types";
 
-export type Tone = "green" | "amber" | "red" | "blue" | "grey";
+type Tone = "green" | "amber" | "red" | "blue" | "grey";
 
 export const STATES: Record<TaskState, [string, Tone]> = {
   needs_you: ["Needs you", "amber"],

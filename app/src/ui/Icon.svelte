@@ -18,7 +18,7 @@
     theme: "M8 13.5a5.5 5.5 0 1 0 0-11 5.5 5.5 0 0 0 0 11zM8 2.5v11M8 6l4-1.5M8 9l5-2M8 12l5-2",
     busy: "M8 2.5A5.5 5.5 0 1 1 2.5 8",
   };
-  export type IconName = keyof typeof PATHS;
+  type IconName = keyof typeof PATHS;
 
   export function iconOf(kind: string): IconName {
     return Object.hasOwn(PATHS, kind) ? (kind as IconName) : "other";

@@ -7,12 +7,8 @@
   import { socket } from "../api/client";
   import type { TerminalOrder } from "../api/types";
 
-  type Props = {
-    query: Record<string, string | boolean>;
-    onend?: () => void;
-    endsWithPage?: boolean;
-  };
-  let { query, onend, endsWithPage = false }: Props = $props();
+  type Props = { query: Record<string, string | boolean>; endsWithPage?: boolean };
+  let { query, endsWithPage = false }: Props = $props();
   let hasEnded = $state(false);
   let round = $state(0);
   let order: (order: TerminalOrder) => void = () => {};
@@ -48,14 +44,7 @@
       (event) => screen.write(new Uint8Array(event.data as ArrayBuffer), () => (isReplayed = true)),
       left,
     );
-    line.addEventListener(
-      "close",
-      () => {
-        hasEnded = true;
-        onend?.();
-      },
-      left,
-    );
+    line.addEventListener("close", () => (hasEnded = true), left);
     screen.onData((keys) => isReplayed && send(new TextEncoder().encode(keys)));
     screen.onResize(({ rows, cols }) => order({ resize: [rows, cols] }));
     const sizes = new ResizeObserver(() => fit.fit());

@@ -3,7 +3,7 @@ import hljs from "highlight.js/lib/common";
 /** Longer text is left plain, since some grammars are slow on it. */
 const MOST = 60_000;
 
-export function escapeHtml(text: string): string {
+function escapeHtml(text: string): string {
   return text.replace(/[&<>"]/g, (letter) => `&#${letter.charCodeAt(0)};`);
 }
 
