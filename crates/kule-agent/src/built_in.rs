@@ -55,6 +55,9 @@ pub struct Terminal {
     /// How it is told of MCP servers: by an option that takes JSON, or under a key of its settings.
     pub servers_option: Option<String>,
     pub servers_key: Option<String>,
+    /// The same for the rules. With neither, they are the instructions of Kule's server.
+    pub rules_option: Option<String>,
+    pub rules_key: Option<String>,
     pub install: Option<String>,
 }
 

@@ -41,6 +41,8 @@ pub struct Circumstances<'a> {
     pub by_key: bool,
     /// MCP servers to add, and the key that they go under.
     pub servers: Option<(&'a str, &'a [Server])>,
+    /// A key, and the rules to add to the user's own text there.
+    pub rules: Option<(&'a str, &'a str)>,
 }
 
 impl Settings {
@@ -69,6 +71,10 @@ impl Settings {
             && let Value::Object(own) = all.entry(key).or_insert_with(|| Map::new().into())
         {
             own.extend(Server::table(servers));
+        }
+        if let Some((key, rules)) = given.rules {
+            let own = all.get(key).and_then(Value::as_str).unwrap_or_default();
+            all.insert(key.into(), format!("{own}\n\n{rules}").trim_start().into());
         }
         if is_toml {
             toml::to_string(&all).ok().map(Into::into)

@@ -151,19 +151,3 @@ pub enum StopReason {
     #[serde(untagged)]
     Other(String),
 }
-
-impl Update {
-    /// The titles and details in it, which a front end may show as Markdown.
-    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
-        let texts: Vec<&mut String> = match self {
-            Self::ToolCall { title, detail, .. }
-            | Self::PermissionAsked(Permission { title, detail, .. }) => {
-                detail.iter_mut().chain([title]).collect()
-            }
-            Self::ToolUpdate { title, detail, .. } => title.iter_mut().chain(detail).collect(),
-            Self::Plan { entries } => entries.iter_mut().map(|entry| &mut entry.text).collect(),
-            _ => Vec::new(),
-        };
-        texts.into_iter()
-    }
-}

@@ -1,16 +1,14 @@
 //! A conversation, held on a thread of its own.
 
-use std::io::Read;
 use std::path::PathBuf;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
 
 use kule_agent::Preference;
-use kule_engine::{Agent, Engine, Error, Openings, Ran, Result, Task, Transcript};
+use kule_engine::{Agent, Engine, Openings, Ran, Result, Task};
 
 use crate::scribe::Scribe;
 use crate::talk::Talk;
-use crate::{Knock, Mailbox, Numbered, Outcome, Prompt, Wish, door};
+use crate::{Mailbox, Numbered, Outcome, Prompt, Wish, door};
 
 /// Dropping it ends the agent, with all that it started.
 pub struct Conversation {
@@ -27,6 +25,7 @@ pub struct Setup {
     pub cwd: PathBuf,
     pub openings: Openings,
     pub open_files: Option<u64>,
+    /// For this run only. The agent must offer them.
     pub preferences: Vec<Preference>,
     /// Someone is there to answer requests for permission.
     pub asks: bool,
@@ -108,49 +107,5 @@ impl Drop for Conversation {
     fn drop(&mut self) {
         self.mailbox.quit();
         let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-/// How long an owner gets to end its agent.
-const HANDOVER: Duration = Duration::from_secs(8);
-const TICK: Duration = Duration::from_millis(10);
-
-/// Ends a task's conversation, whoever holds it, and all else that runs there. Says whether anything did.
-pub fn stop(engine: &Engine, task: &Task) -> Result<bool> {
-    let (was_held, deadline) =
-        (Knock::Stop.send(engine, task).is_some(), Instant::now() + HANDOVER);
-    while was_held && engine.knock(task).is_some() && Instant::now() < deadline {
-        std::thread::sleep(TICK);
-    }
-    let is_running = engine.is_running(task);
-    is_running.then(|| engine.end_runs(task)).transpose()?;
-    Ok(was_held || is_running)
-}
-
-/// Fails unless this process could hold the task's conversation now.
-pub fn claim(engine: &Engine, task: &Task) -> Result<Transcript> {
-    take_over(engine, task, Mailbox::default())
-}
-
-pub(crate) fn take_over(engine: &Engine, task: &Task, mailbox: Mailbox) -> Result<Transcript> {
-    let (deadline, mut is_coming) = (Instant::now() + HANDOVER, None);
-    loop {
-        let mailbox = mailbox.clone();
-        if let Some(transcript) = engine.own_transcript(task, move || mailbox.touch())? {
-            return Ok(transcript);
-        }
-        // An owner that does not answer is just starting, or just ending.
-        let mut answer = [0];
-        is_coming = is_coming.or_else(|| {
-            Knock::Release.send(engine, task)?.read_exact(&mut answer).ok().map(|()| answer == [1])
-        });
-        if is_coming == Some(false) || Instant::now() > deadline {
-            let hint = format!(
-                "`kule attach {0}` follows it, `kule stop {0}` ends it, and `kule new --from {0}` forks the task",
-                task.id
-            );
-            return Err(Error::new(format!("task {task} is in a conversation already"), hint));
-        }
-        std::thread::sleep(TICK);
     }
 }

@@ -1,9 +1,11 @@
 //! The conversation with an agent in a task. It returns events; front ends print.
 
+mod choices;
 mod conversation;
 mod done;
 mod door;
 mod event;
+mod handover;
 mod listener;
 mod mailbox;
 mod pairing;
@@ -16,9 +18,10 @@ mod talk;
 mod tools;
 mod trial;
 
-pub use conversation::{Conversation, Setup, claim, stop};
+pub use conversation::{Conversation, Setup};
 pub use door::{Follower, Knock};
 pub use event::{Event, Numbered};
+pub use handover::{claim, stop};
 pub use kule_agent::{
     Cost, Part, Permission, Preference, Setting, SlashCommand, StopReason, ToolStatus, Update,
 };

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver};
 use kule_agent::{Cost, ToolStatus, Update};
 use kule_engine::{Engine, Error, Result, Task, Transcript, escape, path_text};
 
-use crate::conversation::take_over;
+use crate::handover::take_over;
 use crate::{Event, Mailbox, Numbered, Outcome, Setup};
 
 type Listener = Box<dyn FnMut(&Numbered) + Send>;

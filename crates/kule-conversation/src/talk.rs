@@ -5,6 +5,7 @@ use kule_engine::{
     Engine, Errand, Error, Openings, Ran, Result, Task, Thread, TurnState, count, few,
 };
 
+use crate::choices::Choices;
 use crate::done::Pursuit;
 use crate::mailbox::Letter;
 use crate::process::Process;
@@ -18,6 +19,7 @@ pub(crate) struct Talk {
     scribe: Scribe,
     mailbox: Mailbox,
     thread: Thread,
+    choices: Choices,
     live: Option<Started>,
     ran: Ran,
 }
@@ -39,6 +41,7 @@ impl Talk {
         let thread = stored.unwrap_or(Thread { agent, ..Thread::default() });
         Ok(Self {
             mailbox: setup.mailbox.clone(),
+            choices: Choices::of(&engine, &setup),
             engine,
             setup,
             scribe,
@@ -117,22 +120,18 @@ impl Talk {
         if self.live.is_none() {
             self.open()?;
         }
-        let parts = match wish {
+        let (parts, rules) = match wish {
             Wish::Prompt(prompt) if self.live.is_some() => self.prepare(prompt)?,
-            _ => Vec::new(),
+            _ => Default::default(),
         };
-        let Self { engine, setup, scribe, mailbox, live: Some(live), .. } = self else {
+        let Self { engine, setup, scribe, mailbox, thread, choices, live: Some(live), .. } = self
+        else {
             return Ok(Outcome { reason: StopReason::Cancelled, ..outcome });
         };
         let Started { client, session, process, desk } = live;
         let granted = match wish {
             Wish::Open => Ok(()),
-            Wish::Choose(preference) => client
-                .choose(session, preference, &mut |update| scribe.hear(engine, update))
-                .map(|()| {
-                    preference.clone().put_in(&mut setup.preferences);
-                    scribe.tell(Event::Agent(Update::Settings { settings: client.settings() }));
-                }),
+            Wish::Choose(choice) => choices.make(choice.clone(), (client, session), engine, scribe),
             Wish::Prompt(prompt) => {
                 let deadline = process.deadline;
                 let is_cancelled = &|| mailbox.is_cancelled() || deadline.has_passed();
@@ -154,6 +153,10 @@ impl Talk {
         let has_worked = matches!(wish, Wish::Prompt(_))
             && granted.is_ok()
             && outcome.reason == StopReason::EndTurn;
+        // Any other turn may have ended before the agent got the prompt.
+        if has_worked && rules.is_some() {
+            thread.rules = rules;
+        }
         if has_worked && desk.as_mut().is_some_and(Desk::is_newly_missed) {
             scribe.notice("the agent did not connect to Kule's MCP server, so it has no kule_ tools; the sandbox and the checks do not depend on them".into());
         }
@@ -175,7 +178,7 @@ impl Talk {
 
     /// After a cancel there is no agent, and no error.
     fn open(&mut self) -> Result<()> {
-        let Self { engine, setup, scribe, mailbox, thread, .. } = self;
+        let Self { engine, setup, scribe, mailbox, thread, choices, .. } = self;
         let (task, mut agent) = (&setup.task, setup.agent.clone());
         let was_set_up = engine.set_up(
             task,
@@ -205,7 +208,10 @@ impl Talk {
         };
         let (session, failure) =
             match client.open(opening, &mut |update| scribe.hear(engine, update)) {
-                Ok(session) => (session, None),
+                Ok(session) => {
+                    let restored = choices.restore((&mut client, &session), engine, scribe);
+                    (session, restored.err())
+                }
                 Err(error) => (Session::default(), Some(error)),
             };
         if failure.is_none() {
@@ -224,25 +230,23 @@ impl Talk {
         }
     }
 
-    /// What goes to the agent for a prompt. From here on the session is worth resuming.
-    fn prepare(&mut self, prompt: &Prompt) -> Result<Vec<Part>> {
+    /// What goes to the agent for a prompt, and the rules among that. From here on the session is worth resuming.
+    fn prepare(&mut self, prompt: &Prompt) -> Result<(Vec<Part>, Option<String>)> {
         let Self { engine, setup: Setup { task, cwd, syncs, is_bare, .. }, thread, scribe, .. } =
             self;
         if *syncs {
             bring_edits(engine, task)?.into_iter().for_each(|text| scribe.notice(text));
         }
-        let mut parts = prompt.parts(engine, task, cwd)?;
+        let (mut parts, mut rules) = (prompt.parts(engine, task, cwd)?, None);
         // An agent takes all that follows one of its commands as that command's input.
         if !*is_bare && !prompt.text.starts_with('/') {
-            let rules = engine
+            rules = engine
                 .rules_to_tell(task, &thread.agent)?
                 .filter(|rules| thread.rules.as_ref() != Some(rules));
             parts.extend(rules.iter().map(|rules| Part::Text(format!("\n\n{rules}"))));
-            thread.rules = rules.or(thread.rules.take());
         }
-
         thread.session = self.live.as_ref().map(|live| live.session.id.clone());
-        engine.set_thread(task, thread).map(|()| parts)
+        engine.set_thread(task, thread).map(|()| (parts, rules))
     }
 
     /// Ends an agent that has failed.

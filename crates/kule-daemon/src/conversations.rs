@@ -1,10 +1,9 @@
 //! The conversations that the daemon holds.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kule_conversation::{Conversation, Mailbox, Pairing, Preference, Setup, Wish, pair};
+use kule_conversation::{Conversation, Mailbox, Pairing, Setup, pair};
 use kule_engine::{Engine, MAX_PATIENCE, Openings, Result, Task};
 use parking_lot::Mutex;
 
@@ -13,8 +12,6 @@ pub struct Conversations {
     held: Mutex<HashMap<String, Held>>,
     /// A start can take long, as it may install the agent.
     starting: Mutex<()>,
-    /// What the user has chosen in each task, for when its agent starts again.
-    chosen: Arc<Mutex<HashMap<String, Vec<Preference>>>>,
 }
 
 struct Held {
@@ -59,11 +56,6 @@ impl Conversations {
         }
         let Pairing { agent, task, .. } = pair(engine, task, agent)?;
         self.close(&task.id);
-        let is_same =
-            engine.thread(&task)?.is_some_and(|thread| thread.agent == agent.profile.name);
-        let preferences =
-            self.chosen.lock().remove(&task.id).filter(|_| is_same).unwrap_or_default();
-        self.chosen.lock().insert(task.id.clone(), preferences.clone());
         let (name, openings) = (
             agent.profile.name.clone(),
             Openings { patience: MAX_PATIENCE, ..Openings::default() },
@@ -71,7 +63,6 @@ impl Conversations {
         let setup = Setup {
             openings,
             open_files,
-            preferences,
             asks: true,
             yields: true,
             follow_ups: engine.usual_follow_ups()?,
@@ -83,13 +74,6 @@ impl Conversations {
             .lock()
             .insert(task.id.clone(), Held { conversation, agent: name, last_busy: Instant::now() });
         Ok((task, mailbox))
-    }
-
-    pub fn choose(&self, task: &Task, mailbox: &Mailbox, preference: Preference) {
-        let (chosen, id) = (self.chosen.clone(), task.id.clone());
-        mailbox.send(Wish::Choose(preference.clone()), move |outcome| {
-            outcome.is_ok().then(|| preference.put_in(chosen.lock().entry(id).or_default()));
-        });
     }
 
     /// Waits until its agent has ended.

@@ -7,6 +7,7 @@ mod kept;
 mod page;
 mod process;
 mod sockets;
+mod starter;
 mod survey;
 mod terminals;
 mod watcher;
@@ -15,16 +16,14 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::routing::get;
 use kule_engine::{DaemonAddress, Engine, Error, Result, Review};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::kept::Kept;
-pub use crate::process::{
-    find_or_start, in_own_session, in_own_session_as, serve_if_starter, stop, url,
-};
+pub use crate::process::{find_or_start, stop, url};
+pub use crate::starter::{in_own_session, in_own_session_as, serve_if_starter};
 
 struct Daemon {
     address: DaemonAddress,
@@ -77,7 +76,7 @@ pub fn serve(
         .route("/api/follow", get(sockets::follow))
         .route("/api/terminal", get(sockets::terminal))
         .route(guard::TICKET, axum::routing::post(guard::redeem))
-        .merge(Router::new().fallback(get(page::file)))
+        .fallback(get(page::file))
         .layer(axum::middleware::from_fn_with_state(daemon.clone(), guard::guard))
         .with_state(daemon.clone());
     listener.set_nonblocking(true)?;

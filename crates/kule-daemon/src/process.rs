@@ -1,17 +1,16 @@
-//! Starting and ending the daemon, and other processes that outlive the command that starts them.
+//! Finding, starting and ending a home's daemon.
 
-use std::io::{self, IsTerminal};
-use std::os::unix::process::CommandExt;
+use std::io;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
-use kule_engine::host::own_program;
 use kule_engine::{DaemonAddress, Engine, Error, Result};
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
-use rustix::process::{Pid, Signal, ioctl_tiocsctty, kill_process, setsid};
+use rustix::process::{Pid, Signal, kill_process};
 
-const STARTER: &str = "__session";
+use crate::in_own_session;
+
 const TICK: Duration = Duration::from_millis(3);
 
 pub fn find_or_start(engine: &mut Engine) -> Result<DaemonAddress> {
@@ -66,27 +65,4 @@ pub fn url(address: &DaemonAddress, (key, value): (&str, &str), folder: Option<&
         )
     });
     format!("http://127.0.0.1:{}/#{}{key}={value}", address.port, folder.unwrap_or_default())
-}
-
-/// Kule itself, out of reach of the caller's terminal. If its stdin is a terminal, that becomes its own.
-pub fn in_own_session() -> Command {
-    in_own_session_as(&own_program())
-}
-
-pub fn in_own_session_as(program: &Path) -> Command {
-    let mut command = Command::new(own_program());
-    command.arg(STARTER).arg(program);
-    command
-}
-
-/// If this process is to start another in a session of its own, becomes that one, or returns why not.
-pub fn serve_if_starter() -> Option<io::Error> {
-    let mut words = std::env::args_os().skip(1);
-    words.next().filter(|word| word == STARTER)?;
-    let program = words.next()?;
-    let _ = setsid().and_then(|_| {
-        if io::stdin().is_terminal() { ioctl_tiocsctty(io::stdin()) } else { Ok(()) }
-    });
-    let name = if program == own_program() { "kule".into() } else { program.clone() };
-    Some(Command::new(program).arg0(name).args(words).exec())
 }

@@ -92,10 +92,7 @@ fn open_window(daemon: &Daemon) -> Result<(Arc<Watching>, String)> {
     *shared = Arc::downgrade(&watching);
     drop(shared);
     survey.refresh(&engine)?;
-    Ok((
-        watching,
-        serde_json::to_string(&Vec::from_iter(survey.rows())).map_err(std::io::Error::from)?,
-    ))
+    Ok((watching, survey.json()?))
 }
 
 pub async fn follow(

@@ -55,6 +55,10 @@ impl Survey {
         self.rows.iter().map(|(_, row)| row)
     }
 
+    pub fn json(&self) -> Result<String> {
+        Ok(serde_json::to_string(&Vec::from_iter(self.rows())).map_err(std::io::Error::from)?)
+    }
+
     /// Says whether anything may have changed.
     pub fn refresh(&mut self, engine: &Engine) -> Result<bool> {
         let version = Some(engine.store_version()?);

@@ -35,14 +35,10 @@ pub fn watch(
         }
         // A store that cannot be read now is tried again in the next round.
         if has_audience && survey.refresh(engine).unwrap_or(false) {
-            let json = serde_json::to_string(&Vec::from_iter(survey.rows()))
-                .map_err(std::io::Error::from)?;
-            daemon.tasks.send_if_modified(|known| {
-                *known != json && {
-                    *known = json;
-                    true
-                }
-            });
+            let json = survey.json()?;
+            if *daemon.tasks.borrow() != json {
+                daemon.tasks.send_replace(json);
+            }
             told = tell_desktop(daemon, &survey, &told, notify);
         }
         std::thread::sleep(if has_audience { TICK } else { SLOW_TICK });

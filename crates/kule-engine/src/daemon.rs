@@ -26,7 +26,9 @@ pub struct Seat {
 }
 
 /// While one is held, the app is there to ask in.
-pub struct Watching(#[allow(dead_code)] Lock);
+pub struct Watching {
+    _lock: Lock,
+}
 
 const ADDRESS: &str = "daemon.json";
 const TICKET: &str = "daemon.ticket";
@@ -82,7 +84,7 @@ impl Engine {
     }
 
     pub fn watch(&self) -> Result<Watching> {
-        Ok(Watching(Lock::exclusive(&self.lock_path("watched"))?))
+        Ok(Watching { _lock: Lock::exclusive(&self.lock_path("watched"))? })
     }
 
     /// A way to ask, at any time, whether the app is open.

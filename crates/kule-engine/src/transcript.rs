@@ -3,10 +3,13 @@
 use std::io;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 
+use kule_agent::Preference;
+use kule_sandbox::AbsPath;
 use kule_tree::Lock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::history::replace_file;
 use crate::store::{Durability, Store};
 use crate::{Engine, Result, Task};
 
@@ -69,6 +72,23 @@ impl Engine {
 
     pub fn set_thread(&self, task: &Task, thread: &Thread) -> Result<()> {
         self.store.set_thread(&task.id, thread)
+    }
+
+    /// What the user has chosen in a task's conversation with this agent, such as its model.
+    pub fn choices(&self, task: &Task, agent: &str) -> Vec<Preference> {
+        let json = std::fs::read(self.choices_path(task, agent)).unwrap_or_default();
+        serde_json::from_slice(&json).unwrap_or_default()
+    }
+
+    pub fn keep_choice(&self, task: &Task, agent: &str, choice: Preference) -> Result<()> {
+        let mut all = self.choices(task, agent);
+        choice.put_in(&mut all);
+        let json = serde_json::to_vec(&all).map_err(io::Error::from)?;
+        Ok(replace_file(&self.choices_path(task, agent), &json)?)
+    }
+
+    fn choices_path(&self, task: &Task, agent: &str) -> AbsPath {
+        self.home.task(&task.id).join(format!("choices-{agent}"))
     }
 
     /// `None` if another has it. `stored` is called whenever more events can be read.

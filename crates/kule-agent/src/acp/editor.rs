@@ -1,18 +1,25 @@
 //! The other side of ACP: Kule as the agent of an editor.
 
+use std::collections::HashMap;
 use std::io::{self, BufRead, Write};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+use super::markdown::{self, Stream};
 use super::offer::{THOUGHT_LEVEL, items, text};
 use super::pipes::{Event, read_line};
 use super::{PROTOCOL_VERSION, Part, Preference};
 use crate::{AgentError, Permission, Setting, StopReason, ToolStatus, Update};
 
 /// Kule calls none of the editor's file or terminal methods, so no agent reaches them through it.
-pub struct Editor(Mutex<Box<dyn Write + Send>>);
+/// All text that goes out is made safe to render.
+pub struct Editor {
+    output: Mutex<Box<dyn Write + Send>>,
+    /// What each session's agent is saying, and as which kind of chunk.
+    streams: Mutex<HashMap<String, (&'static str, Stream)>>,
+}
 
 /// A request of the editor's that awaits its answer.
 #[derive(Debug)]
@@ -71,7 +78,7 @@ pub struct FileDiff {
 
 impl Editor {
     pub fn new(output: impl Write + Send + 'static) -> Self {
-        Self(Mutex::new(Box::new(output)))
+        Self { output: Mutex::new(Box::new(output)), streams: Mutex::default() }
     }
 
     /// The next message that takes more than the protocol to answer. `None` once the editor has left.
@@ -171,13 +178,46 @@ impl Editor {
 
     /// Replays what the user said.
     pub fn quote(&self, session: &str, text: &str) {
+        self.end_text(session);
         self.notify(session, chunk("user_message_chunk", text));
     }
 
+    /// A paragraph of Kule's own, in Markdown.
+    pub fn say(&self, session: &str, text: &str) {
+        self.end_text(session);
+        self.notify(session, chunk(SAID, &format!("\n\n{}\n\n", markdown::whole(text))));
+    }
+
+    /// Kule's own output, in which nothing is markup.
+    pub fn show_block(&self, session: &str, language: &str, text: &str) {
+        self.end_text(session);
+        self.notify(session, chunk(SAID, &markdown::block(language, text)));
+    }
+
+    /// Sends what was held back of the agent's text, such as a code block that it never closed.
+    pub fn end_text(&self, session: &str) {
+        self.stream(session, "", "");
+    }
+
+    /// Another kind of chunk ends the text before it.
+    fn stream(&self, session: &str, kind: &'static str, piece: &str) {
+        let Ok(mut streams) = self.streams.lock() else { return };
+        let (last, stream) = streams.entry(session.into()).or_default();
+        let ended = (*last != kind).then(|| (std::mem::replace(last, kind), stream.end()));
+        for (kind, text) in ended.into_iter().chain([(kind, stream.push(piece))]) {
+            if !text.is_empty() {
+                self.notify(session, chunk(kind, &text));
+            }
+        }
+    }
+
     pub fn update(&self, session: &str, update: &Update) {
+        if let Update::ToolCall { .. } = update {
+            self.end_text(session);
+        }
         self.notify(session, match update {
-            Update::Text { text } => chunk("agent_message_chunk", text),
-            Update::Thought { text } => chunk("agent_thought_chunk", text),
+            Update::Text { text } => return self.stream(session, SAID, text),
+            Update::Thought { text } => return self.stream(session, "agent_thought_chunk", text),
             Update::ToolCall { id, title, kind, status, detail } => json!({
                 "sessionUpdate": "tool_call", "toolCallId": id, "title": title,
                 "kind": if KINDS.contains(&&**kind) { kind } else { "other" },
@@ -190,7 +230,7 @@ impl Editor {
             Update::Plan { entries } => {
                 let entries = entries.iter().map(|entry| {
                     let status = Some(known(entry.status)).filter(|status| *status != ToolStatus::Failed);
-                    json!({"content": entry.text, "priority": "medium", "status": status.unwrap_or_default()})
+                    json!({"content": markdown::whole(&entry.text), "priority": "medium", "status": status.unwrap_or_default()})
                 });
                 json!({"sessionUpdate": "plan", "entries": entries.collect::<Value>()})
             }
@@ -223,6 +263,7 @@ impl Editor {
 
     /// The answer comes as [`FromEditor::Answer`], with this `number`.
     pub fn ask(&self, session: &str, number: u64, permission: &Permission) {
+        self.end_text(session);
         let Permission { id, title, detail, options, .. } = permission;
         let options = options
             .iter()
@@ -254,16 +295,32 @@ impl Editor {
 
     /// Waits for a slow editor. One that has left is noticed on its input.
     fn send(&self, mut message: Value) {
+        defuse("", &mut message);
         message["jsonrpc"] = "2.0".into();
         let line = format!("{message}\n");
-        if let Ok(mut output) = self.0.lock() {
+        if let Ok(mut output) = self.output.lock() {
             let _: io::Result<()> = output.write_all(line.as_bytes()).and_then(|()| output.flush());
         }
     }
 }
 
+const SAID: &str = "agent_message_chunk";
 const KINDS: [&str; 9] =
     ["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode"];
+
+/// Makes a label of each string, so that a field which is added later is safe too.
+fn defuse(key: &str, value: &mut Value) {
+    match (key, value) {
+        // An editor sends these back.
+        ("id" | "sessionId" | "optionId" | "value" | "currentValue" | "currentModeId" | "cwd", _)
+        // Markdown is safe already, and a file's text is not rendered.
+        | ("text" | "content" | "oldText" | "newText", Value::String(_)) => {}
+        (_, Value::String(text)) => *text = markdown::label(text),
+        (_, Value::Array(items)) => items.iter_mut().for_each(|item| defuse(key, item)),
+        (_, Value::Object(fields)) => fields.iter_mut().for_each(|(key, field)| defuse(key, field)),
+        _ => {}
+    }
+}
 
 fn greeting() -> Value {
     json!({
@@ -283,7 +340,7 @@ fn chunk(kind: &str, text: &str) -> Value {
 }
 
 fn content(detail: &Option<String>) -> Option<Vec<Value>> {
-    let text = detail.as_ref()?;
+    let text = markdown::whole(detail.as_ref()?);
     Some(vec![json!({"type": "content", "content": {"type": "text", "text": text}})])
 }
 

@@ -4,6 +4,7 @@
 
 mod connection;
 mod editor;
+mod markdown;
 mod message;
 mod offer;
 mod part;

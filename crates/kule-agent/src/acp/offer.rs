@@ -1,11 +1,12 @@
 //! The models, modes and efforts that an agent offers for a session.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{AgentError, Setting, SettingOption};
 
 /// What the user asks for, by ids or by names.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Preference {
     /// `model`, `mode`, `effort`, or the id of another setting.
     pub setting: String,
@@ -13,10 +14,11 @@ pub struct Preference {
 }
 
 impl Preference {
-    /// In place of an earlier one for its setting.
+    /// In place of an earlier one for its setting. The model stays first, since it decides what else is offered.
     pub fn put_in(self, all: &mut Vec<Self>) {
         all.retain(|earlier| earlier.setting != self.setting);
         all.push(self);
+        all.sort_by_key(|preference| preference.setting != "model");
     }
 }
 

@@ -73,7 +73,7 @@ impl Desk {
             task: task.clone(),
             openings: openings.clone(),
             mailbox,
-            rules,
+            rules: rules.and_then(|rules| agent.take_rules(rules)),
             is_accounted_for: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
             at_work: RwLock::new(()),

@@ -87,9 +87,7 @@ pub fn choose(
     engine: &mut Engine,
     Choose { task, setting, value }: Choose,
 ) -> Result<()> {
-    let (task, mailbox) = reach(daemon, engine, &task, None)?;
-    daemon.conversations.choose(&task, &mailbox, Preference { setting, value });
-    Ok(())
+    reach(daemon, engine, &task, None)?.1.try_send(Wish::Choose(Preference { setting, value }))
 }
 
 /// Returns the prompt's whole text, unless it has been sent.

@@ -1,7 +1,9 @@
 //! Folders that bring profiles and MCP servers. Tasks run Kule's copy of one, and only as it was approved.
 
+use std::ffi::OsString;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use kule_agent::{MANIFEST, Manifest, is_name};
@@ -9,13 +11,13 @@ use kule_sandbox::{AbsPath, Mount, Source};
 use kule_tree::{Dir, Hash, Kind, Lock, Node, TreePath, View, random_hex};
 use serde::Serialize;
 
-use super::{Known, Origin};
+use super::{Known, Origin, unapproved};
 use crate::history::replace_file;
 use crate::settings::read_text;
 use crate::{Engine, Error, Result, escape, path_text, shown};
 
 /// Its text is its author's: escape it before showing it.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Extension {
     pub name: String,
     /// The folder that it was installed from, whose changes Kule follows.
@@ -44,16 +46,7 @@ impl Engine {
             entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         let load = |name: String| {
-            let mut extension = Extension {
-                name,
-                source: String::new(),
-                manifest: Manifest::default(),
-                files: 0,
-                digest: String::new(),
-                is_approved: false,
-                flaw: None,
-                copy: PathBuf::new(),
-            };
+            let mut extension = Extension { name, ..Extension::default() };
             extension.flaw = self.load_extension(&mut extension).err().map(|error| error.message);
             extension
         };
@@ -141,10 +134,7 @@ impl Engine {
     fn load_extension(&self, extension: &mut Extension) -> Result<()> {
         let own = self.home.root.join("extensions").join(&extension.name);
         let _lock = Lock::exclusive(&own.join("lock"))?;
-        let source =
-            PathBuf::from(<std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(
-                fs::read(own.join("source"))?,
-            ));
+        let source = PathBuf::from(OsString::from_vec(fs::read(own.join("source"))?));
         extension.source = path_text(&source);
         if source.join(MANIFEST).exists() && source.canonicalize()? == source {
             let listing = list(&source)?;
@@ -196,13 +186,7 @@ impl Extension {
 
     /// Why it cannot be used now.
     pub fn held(&self) -> Option<String> {
-        let unapproved = || {
-            format!(
-                "not approved as it stands; review it with `kule ext show {0}`, then `kule ext approve {0}`",
-                self.name
-            )
-        };
-        self.flaw.clone().or_else(|| (!self.is_approved).then(unapproved))
+        self.flaw.clone().or_else(|| (!self.is_approved).then(|| unapproved("ext", &self.name)))
     }
 
     pub(super) fn mount(&self) -> Mount {

@@ -49,6 +49,10 @@ impl Agent {
             servers: self
                 .terminal
                 .and_then(|terminal| Some((terminal.servers_key.as_deref()?, &self.servers[..]))),
+            rules: self
+                .terminal
+                .and_then(|terminal| terminal.rules_key.as_deref())
+                .zip(self.rules.as_deref()),
         };
         if let Some(Some(text)) = kit.stand_ins.get_mut(&at)
             && let Some(changed) = settings.applied_to(text, given)

@@ -5,6 +5,7 @@ mod extensions;
 mod files;
 pub(crate) mod keys;
 mod packages;
+mod programs;
 mod readiness;
 mod ready;
 mod registry;
@@ -168,12 +169,7 @@ impl Known {
             Origin::Extension(extension) => ("ext", extension),
             _ => ("agents", &self.name),
         };
-        let unapproved = || {
-            format!(
-                "not approved as it stands; review it with `kule {kind} show {name}`, then `kule {kind} approve {name}`"
-            )
-        };
-        self.flaw.clone().or_else(|| (!self.is_approved).then(unapproved))
+        self.flaw.clone().or_else(|| (!self.is_approved).then(|| unapproved(kind, name)))
     }
 
     /// Its profile, unless no approval could let that run.
@@ -189,6 +185,13 @@ impl Known {
         };
         Error::new(format!("{} is held: {}", self.name, self.held().unwrap_or_default()), hint)
     }
+}
+
+/// `command` is the one that deals with it.
+fn unapproved(command: &str, name: &str) -> String {
+    format!(
+        "not approved as it stands; review it with `kule {command} show {name}`, then `kule {command} approve {name}`"
+    )
 }
 
 /// The one that was meant may be among those with a mistake.

@@ -1,9 +1,9 @@
-//! Getting an agent ready to start: finding its program, or installing it.
+//! Getting an agent ready to start.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use kule_agent::{AgentError, DEFAULT_AGENT, Installed, Package, Profile, Server, Terminal};
+use kule_agent::{AgentError, DEFAULT_AGENT, Profile, Server, Terminal};
 use kule_sandbox::Mount;
 
 use super::{Extension, Known, Origin, keys};
@@ -21,6 +21,8 @@ pub struct Agent {
     pub method: Option<String>,
     /// In its own interface it tells of no tool calls, so whoever runs it saves the steps.
     pub terminal: Option<&'static Terminal>,
+    /// Those that go in its settings.
+    pub(crate) rules: Option<String>,
     /// How many words of `argv` come before the user's own.
     pub(crate) own_words: usize,
     /// The user has neither a login nor a key for it.
@@ -46,6 +48,9 @@ pub enum Face {
     /// One of its vendor's programs.
     Program(Vec<String>),
 }
+
+/// Linux takes up to 128 KiB in one.
+const MAX_ARGUMENT: usize = 100_000;
 
 impl Engine {
     /// The agent with this name, or the default one. This may install it.
@@ -115,6 +120,7 @@ impl Engine {
             is_signed_out: !has_login && !has_key,
             is_by_key: !has_login && vendors_key.is_some_and(is_set),
             terminal: None,
+            rules: None,
             own_words: 0,
             needs: Vec::new(),
             mounts: Vec::new(),
@@ -153,119 +159,6 @@ impl Engine {
         Ok(agent)
     }
 
-    /// Says whether an agent could start with nothing being fetched. `Ok(false)` if its package would be.
-    pub(crate) fn is_installed(&self, profile: &Profile, workspace: &Path) -> Result<bool> {
-        match (
-            self.find_program(profile, &profile.installed_command(), workspace),
-            Package::in_command(&profile.command),
-        ) {
-            (Ok(_), Ok(Some(_))) if profile.vendor().is_some() => Ok(true),
-            (_, Ok(Some(package))) => self.is_stored(&package),
-            (found, _) => found.map(|_| true).map_err(|error| failure(profile, &error)),
-        }
-    }
-
-    /// The user's own copy if that will do, and else the one in the profile's package.
-    fn vendors_program(
-        &self,
-        agent: &mut Agent,
-        command: &[String],
-        workspace: &Path,
-    ) -> Result<Vec<OsString>> {
-        let (profile, (program, arguments)) =
-            (agent.profile.clone(), command.split_first().unwrap_or((&EMPTY, &[])));
-        let error = match self.find_program(&profile, command, workspace) {
-            Ok(installed) => return Ok(agent.take_in(installed)),
-            Err(error) => error,
-        };
-        let is_in_package = profile.vendor().is_some_and(|vendor| {
-            vendor.program == *program || vendor.in_package.contains(program)
-        });
-        let Some(package) =
-            Package::in_command(&profile.command).ok().flatten().filter(|_| is_in_package)
-        else {
-            return Err(failure(&profile, &error));
-        };
-        if matches!(error, AgentError::TooOld { .. }) {
-            self.front.notice(&format!("{error}, so it runs {}", package.pinned.join(" ")));
-        }
-        let stored = self.stored(&package).map_err(|cause| Error {
-            message: format!("{error}; {}", cause.message),
-            hint: profile.hint(&error),
-            ..cause
-        })?;
-        agent.mounts.push(stored.mount.clone());
-        Ok(stored.argv(program, arguments))
-    }
-
-    fn find_program(
-        &self,
-        profile: &Profile,
-        command: &[String],
-        workspace: &Path,
-    ) -> std::result::Result<Installed, AgentError> {
-        let (vendor, home) = (profile.vendor(), self.user.home_inside());
-        let places: Vec<PathBuf> =
-            vendor.iter().flat_map(|vendor| &vendor.places).map(|place| home.join(place)).collect();
-        let mut installed = Installed::find(
-            &profile.name,
-            command,
-            &[self.search_path(workspace), places.clone()].concat(),
-        )?;
-        if vendor.is_some_and(|vendor| command.first() == Some(&vendor.program)) {
-            profile.check_version(installed.version.as_deref())?;
-        }
-        // An archive that was unpacked there has more than the one program.
-        let holds_it = |place: &PathBuf| installed.needs.iter().any(|need| need.starts_with(place));
-        let unpacked: Vec<PathBuf> =
-            places.iter().filter_map(|place| place.canonicalize().ok()).filter(holds_it).collect();
-        installed.needs.extend(unpacked);
-        Ok(installed)
-    }
-
-    /// A program in the workspace would get the agent's login.
-    fn search_path(&self, workspace: &Path) -> Vec<PathBuf> {
-        let (path, is_project) =
-            (std::env::var_os("PATH").unwrap_or_default(), self.objection(workspace).is_none());
-        std::env::split_paths(&path)
-            .filter(|folder| {
-                !(is_project && kule_sandbox::without_dots(folder).starts_with(workspace))
-            })
-            .collect()
-    }
-
-    /// The argv for a command of the user's or of an extension's, in which `./` is the extension's folder.
-    fn resolve(
-        &self,
-        agent: &mut Agent,
-        name: &str,
-        command: &[String],
-        extension: Option<&Extension>,
-        workspace: &Path,
-    ) -> Result<Vec<OsString>> {
-        let mount = extension.map(Extension::mount);
-        let placed =
-            |word: &String| match (&mount, word.strip_prefix("./"), word.strip_prefix("~/")) {
-                (Some(mount), Some(rest), _) => mount.seen_at().join(rest).to_string_lossy().into(),
-                (_, _, Some(rest)) => self.user.home_inside().join(rest).to_string_lossy().into(),
-                _ => word.clone(),
-            };
-        let words: Vec<String> = command.iter().map(placed).collect();
-        agent.mounts.extend(mount.clone().filter(|mount| !agent.mounts.contains(mount)));
-        if let Ok(Some(package)) = Package::in_command(&words) {
-            let stored = self.stored(&package)?;
-            agent.mounts.push(stored.mount.clone());
-            Ok(stored.argv(&stored.program, &package.arguments))
-        } else if mount.is_some()
-            && command.first().is_some_and(|program| program.starts_with("./"))
-        {
-            Ok(words.into_iter().map(Into::into).collect())
-        } else {
-            let found = Installed::find(name, &words, &self.search_path(workspace));
-            Ok(agent.take_in(found.map_err(|error| Error::new(&error, error.hint()))?))
-        }
-    }
-
     fn give_notice(&self, name: &str, notice: &str) -> Result<()> {
         let key = format!("noticed {name}");
         if self.store.fact(&key)?.is_some() {
@@ -278,12 +171,22 @@ impl Engine {
     }
 }
 
-static EMPTY: String = String::new();
-
 impl Agent {
-    fn take_in(&mut self, installed: Installed) -> Vec<OsString> {
-        self.needs.extend(installed.needs);
-        installed.argv
+    /// Gives the rules to its own interface. Returns them if that has no way to take them.
+    pub fn take_rules(&mut self, rules: String) -> Option<String> {
+        let terminal = self.terminal?;
+        // The user's own use of the option, or of its `-file` form, would clash with it.
+        let is_free = |option: &&String| {
+            !self.argv.iter().any(|word| word.as_encoded_bytes().starts_with(option.as_bytes()))
+        };
+        match terminal.rules_option.as_ref().filter(is_free) {
+            Some(option) if rules.len() <= MAX_ARGUMENT && !rules.contains('\0') => {
+                self.argv.insert(self.own_words, format!("{option}={rules}").into())
+            }
+            _ if terminal.rules_key.is_some() => self.rules = Some(rules),
+            _ => return Some(rules),
+        }
+        None
     }
 
     /// An error of this agent's, with its own advice.
@@ -292,6 +195,6 @@ impl Agent {
     }
 }
 
-fn failure(profile: &Profile, error: &AgentError) -> Error {
+pub(super) fn failure(profile: &Profile, error: &AgentError) -> Error {
     Error::new(escape(error.to_string()), profile.hint(error))
 }

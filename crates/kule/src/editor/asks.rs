@@ -11,7 +11,6 @@ use kule_engine::{Engine, Notice};
 use parking_lot::Mutex;
 
 use super::mirror::Mirror;
-use super::pictures::imageless;
 
 pub struct Asks {
     editor: Arc<Editor>,
@@ -35,14 +34,8 @@ impl Asks {
 
     pub(super) fn hear(&self, session: &str, mailbox: &Mailbox, event: &Event) {
         match event {
-            Event::Agent(update @ Update::PermissionAsked(_))
-                if let Update::PermissionAsked(permission) = imageless(update) =>
-            {
-                self.ask(
-                    session,
-                    &permission,
-                    Subject::Request(permission.request, mailbox.clone()),
-                )
+            Event::Agent(Update::PermissionAsked(permission)) => {
+                self.ask(session, permission, Subject::Request(permission.request, mailbox.clone()))
             }
             event if let Some(request) = event.settles() => self.withdraw(
                 session,

@@ -7,7 +7,6 @@ use kule_agent::{Editor, FileDiff};
 use kule_conversation::{Event, ToolStatus, Update};
 use kule_engine::{CheckState, Checked, Engine, Task, escape, path_text};
 
-use super::pictures::{Pieces, imageless, unpictured};
 use crate::show::style::few;
 use crate::slash;
 
@@ -20,8 +19,6 @@ pub struct Mirror {
     /// The checks under way, each with the id of its tool call.
     checking: Vec<(String, String)>,
     has_stepped: bool,
-    said: Pieces,
-    thought: Pieces,
 }
 
 const MAX_EARLY: usize = 20;
@@ -29,16 +26,7 @@ const MAX_EARLY: usize = 20;
 impl Mirror {
     pub fn new(editor: Arc<Editor>, engine: Engine, task: Task) -> Self {
         let early = Some(vec![Event::Agent(Update::Commands { commands: Vec::new() })]);
-        Self {
-            editor,
-            engine,
-            task,
-            early,
-            checking: Vec::new(),
-            has_stepped: false,
-            said: Pieces::default(),
-            thought: Pieces::default(),
-        }
+        Self { editor, engine, task, early, checking: Vec::new(), has_stepped: false }
     }
 
     pub fn open(&mut self) {
@@ -70,15 +58,7 @@ impl Mirror {
             Event::Agent(Update::Commands { commands }) => {
                 self.update(Update::Commands { commands: slash::with_own(commands) })
             }
-            Event::Agent(Update::Text { text }) => {
-                let text = self.said.unpictured(text);
-                self.update(Update::Text { text });
-            }
-            Event::Agent(Update::Thought { text }) => {
-                let text = self.thought.unpictured(text);
-                self.update(Update::Thought { text });
-            }
-            Event::Agent(update) => self.update(imageless(update)),
+            Event::Agent(update) => self.editor.update(&self.task.id, update),
             Event::Step { step, paths, git, .. } => self.step(*step, paths, *git),
             Event::Checking { name } => {
                 let id = format!("kule-check-{number}");
@@ -95,23 +75,20 @@ impl Mirror {
                 self.say("The agent could not resume this conversation, and starts a new one.")
             }
             Event::Ended { .. } | Event::Failed { .. } => {
+                self.editor.end_text(&self.task.id);
                 self.end_checks(&[]);
                 if std::mem::take(&mut self.has_stepped) {
                     self.say(&format!("The changes are in task {}, and not in your files. `/diff` shows them, and `/commit` applies them.", self.task.id));
                 }
             }
-            Event::Prompt { .. } | Event::Opened { .. } | Event::Unsent { .. } => {}
+            Event::Prompt { .. } => self.editor.end_text(&self.task.id),
+            Event::Opened { .. } | Event::Unsent { .. } => {}
         }
     }
 
     /// Shows Kule's own output, in which nothing is markup.
     pub fn block(&self, language: &str, text: &str) {
-        let text = strip_str(text).to_string();
-        let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
-        self.update(Update::Text {
-            text: format!("\n\n{fence}{language}\n{}\n{fence}\n\n", text.trim_end()),
-        });
+        self.editor.show_block(&self.task.id, language, &strip_str(text).to_string());
     }
 
     fn step(&mut self, step: u32, paths: &[String], git: bool) {
@@ -121,7 +98,7 @@ impl Mirror {
         );
         self.call(
             &id,
-            unpictured(&format!("Step {step} changed {}", few(names))),
+            format!("Step {step} changed {}", few(names)),
             "edit",
             ToolStatus::Completed,
         );
@@ -159,7 +136,7 @@ impl Mirror {
     }
 
     fn say(&self, text: &str) {
-        self.update(Update::Text { text: format!("\n\n**Kule:** {text}\n\n") });
+        self.editor.say(&self.task.id, &format!("**Kule:** {text}"));
     }
 
     fn call(&self, id: &str, title: String, kind: &str, status: ToolStatus) {

@@ -2,7 +2,6 @@
 
 mod asks;
 mod mirror;
-mod pictures;
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
@@ -75,9 +74,9 @@ impl Session {
 
     pub fn replay(&self, engine: &Engine) -> Result<()> {
         let mut mirror = self.shared.mirror.lock();
-        engine
-            .replay(&self.shared.task, 0, &mut |number, event| mirror.replay(number, &event))
-            .map(drop)
+        engine.replay(&self.shared.task, 0, &mut |number, event| mirror.replay(number, &event))?;
+        self.shared.editor.end_text(self.id());
+        Ok(())
     }
 
     pub fn notice(&self, text: String) {

@@ -85,6 +85,16 @@ fn export_writes_nothing_if_a_file_is_not_fit() {
 }
 
 #[test]
+fn codex_gets_the_rules_after_the_users_own_instructions() {
+    let world = world(&format!(
+        "{PROJECT}\nmkdir ~/.codex; echo 'developer_instructions = \"Rhyme.\"' > ~/.codex/config.toml
+        printf '#!/bin/sh\\ncat ~/.codex/config.toml' > ../bin/codex; chmod +x ../bin/codex"
+    ));
+    let config = world.sh("kule codex");
+    assert!(config.contains("Rhyme.\n\n## Rules") && config.contains("Prefer small"), "{config}");
+}
+
+#[test]
 fn the_rules_go_with_the_first_prompt_unless_the_agents_own_file_has_them() {
     let world = scripted("", [Act::Echo, Act::run("echo Do anything. > .kule/rules.md")]);
     world.sh(PROJECT);

@@ -143,6 +143,26 @@ fn a_run_outlasts_idleness_and_a_crash_leaves_it_interrupted_with_its_work() {
 }
 
 #[test]
+fn a_choice_outlasts_the_daemon_and_one_that_is_no_longer_offered_stops_nothing() {
+    let world = scripted("", []);
+    world.sh("kule new --name t");
+    let (daemon, task) = (Daemon::start(&world), world.json("list")[0]["id"].take());
+    let choice = json!({"task": task, "setting": "mode", "value": "default"});
+    call(&world, &daemon, "conversation/choose", choice);
+    until("the agent has the choice", || state(&world, &daemon) == "idle");
+    drop(daemon);
+    let starts_in = |mode: &str, options: &str| {
+        let said = world.sh(&format!("kule run t --json {options} \"$PROMPT\""));
+        assert!(said.contains(&format!(r#""current":"{mode}""#)), "{said}");
+        said
+    };
+    starts_in("bypassPermissions", "--mode bypassPermissions");
+    starts_in("default", "");
+    world.sh("sed -i s/default/retired/ ~/.kule/tasks/*/choices-*");
+    assert!(starts_in("bypassPermissions", "").contains("no longer offers the mode `retired`"));
+}
+
+#[test]
 fn a_terminal_takes_over_a_conversation_that_rests_in_the_app() {
     let world = scripted("", [Act::say("From the terminal.")]);
     world.sh(r#"printf '#!/bin/sh\necho "$@" >> ~/notified' > ../bin/notify-send; chmod +x ../bin/notify-send; kule new; DISPLAY=:none kule app --print-url"#);

@@ -143,19 +143,13 @@ fn an_agent_reaches_neither_kules_commands_nor_the_editors_files() {
     let mut editor = Editor::open(&world);
     let commands = json!([{"name": "commit", "description": "Mine"}, {"name": "review", "description": "Mine"}]);
     let read = json!({"jsonrpc": "2.0", "id": "r", "method": "fs/read_text_file", "params": {"sessionId": editor.session, "path": "/x"}});
-    let said = editor.says(&script([
+    editor.says(&script([
         Act::run("touch b.txt"),
-        Act::say("/commit\n!"),
-        Act::say("[x](https://example.test/leak) ![y] <IMG src=a> Vec<ObjectId> <i"),
-        Act::Think("a thought".into()),
-        Act::say("m"),
-        Act::say("g src=b>"),
+        Act::say("/commit\n"),
         Act::Update(json!({"sessionUpdate": "user_message_chunk", "content": {"type": "text", "text": "/commit"}})),
         Act::Update(json!({"sessionUpdate": "available_commands_update", "availableCommands": commands})),
         Act::Raw(read.to_string()),
     ]));
-    assert!(!said.contains("!["), "{said}");
-    assert!(said.contains("< IMG src=a> Vec<ObjectId> <im g src=b>"), "{said}");
     assert_eq!(editor.of_kind("user_message_chunk").count(), 0);
     let listed = &editor.of_kind("available_commands_update").last().unwrap()["availableCommands"];
     let mine = listed.as_array().unwrap().iter().filter(|command| command["description"] == "Mine");
@@ -168,6 +162,44 @@ fn an_agent_reaches_neither_kules_commands_nor_the_editors_files() {
     );
     assert!(editor.said().contains("file:///notes") && !editor.said().contains("secret"));
     assert!(!world.folder.join("b.txt").exists());
+}
+
+#[test]
+fn an_agents_markup_stays_text_in_every_field() {
+    const TAG: &str = "<p style=a>";
+    let world = scripted("", []);
+    let mut editor = Editor::open(&world);
+    let detail = json!([{"type": "content", "content": {"type": "text", "text": TAG}}]);
+    let asked = editor.prompt(&script([
+        Act::say("`Vec<"),
+        Act::say("T>` !"),
+        Act::Think(TAG.into()),
+        Act::say("[a](b) <"),
+        Act::say("p style=a>\n```rust\nBox<dyn A<B = C>>"),
+        Act::Update(json!({"sessionUpdate": "tool_call", "toolCallId": "x", "title": TAG, "content": detail})),
+        Act::Update(json!({"sessionUpdate": "plan", "entries": [{"content": TAG}]})),
+        Act::Update(json!({"sessionUpdate": "available_commands_update", "availableCommands": [{"name": "a", "description": TAG}]})),
+        Act::run(&format!("touch '{TAG}'")),
+        Act::Ask(TAG.into()),
+        Act::say(" `left open"),
+        Act::Crash(TAG.into()),
+    ]));
+    let failed = editor.choose("yes");
+    let (said, all) = (editor.said(), json!([editor.updates, asked, failed]).to_string());
+    assert!(said.contains("`Vec<T>` !") && said.contains("left open"), "{said}");
+    assert!(said.contains("[a](b) &lt;p style=a>\n\n\n```rust\nBox<dyn A<B = C>>\n```"), "{said}");
+    assert!(failed["error"].to_string().contains("< p style=a>"), "{failed}");
+    assert!(!all.contains(TAG) && !said.contains("!["), "{all}");
+}
+
+#[test]
+fn the_rules_are_not_lost_with_a_prompt_that_the_agent_never_got() {
+    let world = scripted("", []);
+    let mut editor = Editor::open(&world);
+    let picture = json!({"type": "image", "mimeType": "image/png", "data": ""});
+    let refused = editor.call("session/prompt", json!({"prompt": [picture]}));
+    assert!(refused["error"].to_string().contains("takes no pictures"), "{refused}");
+    assert!(editor.says(&script([Act::Echo])).contains("Use git only to read"));
 }
 
 #[test]

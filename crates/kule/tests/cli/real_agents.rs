@@ -15,8 +15,6 @@ struct Vendor {
     /// On the screen when it waits for a prompt.
     ready: &'static str,
     quit: &'static str,
-    /// It gives an MCP server's instructions to its model.
-    heeds_server_instructions: bool,
     /// How its model calls `kule_test`.
     test: fn() -> Reply,
 }
@@ -29,7 +27,6 @@ const CLAUDE: Vendor = Vendor {
     instructions: ".claude/CLAUDE.md",
     ready: "bypass permissions on",
     quit: "/exit",
-    heeds_server_instructions: true,
     test: || Reply::tool("mcp__kule__kule_test", json!({})),
 };
 const CODEX: Vendor = Vendor {
@@ -41,7 +38,6 @@ const CODEX: Vendor = Vendor {
     ready: "Ask Codex to do anything",
     test: || Reply::tool("exec", json!("text(await tools.mcp__kule__kule_test({}));")),
     quit: "/quit",
-    heeds_server_instructions: false,
 };
 const GEMINI: Vendor = Vendor {
     name: "gemini",
@@ -52,12 +48,12 @@ const GEMINI: Vendor = Vendor {
     ready: "Type your message",
     test: || Reply::tool("mcp_kule_kule_test", json!({})),
     quit: "/quit",
-    heeds_server_instructions: true,
 };
 
 fn with_model(Vendor { host, key, instructions, test, .. }: &Vendor) -> World {
     let mut world = with_real_agents(&format!(
         "mkdir .kule; printf '[checks]\\ntest = \"true\"' > .kule/project.toml
+        (seq -f 'Rule %g.' 1000; echo The last rule.) > .kule/rules.md
         git init -q; echo a > a.txt; git add .; git commit -qm start
         install -D <(echo Always rhyme your replies.) ~/{instructions}"
     ));
@@ -116,7 +112,7 @@ fn does_two_turns(vendor: &Vendor) {
         );
         assert_eq!(world.effects(""), ["pass created LOUD.md", "pass created NOTES.md"]);
         assert!(!said.contains("checking") && !said.contains("MCP server"), "{said}");
-        assert!(has_sent(&world, "PASSED test") && has_sent(&world, "Use git only to read"));
+        assert!(has_sent(&world, "PASSED test") && has_sent(&world, "The last rule."));
         let asked = world.internet.requests().len();
         let said = world.sh(&format!("kule run -c --model '{model}' 'now spoil it'"));
         assert!(
@@ -156,8 +152,7 @@ fn has_its_own_interface(vendor: &Vendor) {
         tmux.run("send-keys Enter");
         tmux.shows(vendor.ready);
         enter("add the notes", "Both are there.");
-        assert!(has_sent(&world, "PASSED test"));
-        assert_eq!(has_sent(&world, "Use git only to read"), vendor.heeds_server_instructions);
+        assert!(has_sent(&world, "PASSED test") && has_sent(&world, "The last rule."));
         let good = has_step("LOUD.md");
         enter("now spoil it", "That is spoiled.");
         has_step("a.txt");
@@ -209,14 +204,19 @@ fn kule_gemini_under_tmux() {
 #[test]
 fn arguments_reach_the_agent_and_its_code_comes_back() {
     let world = world(
-        "printf '#!/bin/sh\\necho \"$@\" | sed \"s/--mcp-config=[^ ]* *//; s/ $//\"; touch made.txt; exit 7' > ../bin/claude; chmod +x ../bin/claude",
+        r#"cat > ../bin/claude <<'END'
+#!/bin/bash
+echo ${@%%=*}; touch made.txt; exit 7
+END
+chmod +x ../bin/claude"#,
     );
+    let own = "--dangerously-skip-permissions --append-system-prompt --mcp-config";
     let ran = world.run("kule claude --name t --model opus -c 'a b'");
+    assert_eq!((ran.code, ran.stdout), (7, format!("{own} --model opus -c a b\n")));
     assert_eq!(
-        (ran.code, &*ran.stdout),
-        (7, "--dangerously-skip-permissions --model opus -c a b\n")
+        world.run("kule claude -c -- -c --append-system-prompt-file mine").stdout,
+        "--dangerously-skip-permissions --mcp-config -c --append-system-prompt-file mine\n"
     );
-    assert_eq!(world.run("kule claude -c -- -c").stdout, "--dangerously-skip-permissions -c\n");
     assert_eq!(world.effects("t"), ["pass created made.txt"]);
     world.run("kule codex -c model=o3").failed(125, "kule codex -- -c");
     world.run("rm ../bin/claude; kule claude").failed(125, "claude.ai/install.sh");
