@@ -58,6 +58,12 @@ impl Prompt {
         if path.contains(char::is_whitespace) { format!("@\"{path}\"") } else { format!("@{path}") }
     }
 
+    /// Like `/review`, and unlike `/etc/hosts is wrong`.
+    pub(crate) fn is_command(&self) -> bool {
+        let name = self.text.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
+        name.is_some_and(|name| !name.contains('/'))
+    }
+
     pub(crate) fn parts(&self, engine: &Engine, task: &Task, cwd: &Path) -> Result<Vec<Part>> {
         if let Some(parts) = &self.given {
             return Ok(parts.clone());

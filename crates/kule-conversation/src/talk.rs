@@ -239,7 +239,7 @@ impl Talk {
         }
         let (mut parts, mut rules) = (prompt.parts(engine, task, cwd)?, None);
         // An agent takes all that follows one of its commands as that command's input.
-        if !*is_bare && !prompt.text.starts_with('/') {
+        if !*is_bare && !prompt.is_command() {
             rules = engine
                 .rules_to_tell(task, &thread.agent)?
                 .filter(|rules| thread.rules.as_ref() != Some(rules));

@@ -102,6 +102,7 @@ fn the_rules_go_with_the_first_prompt_unless_the_agents_own_file_has_them() {
     assert_eq!(told(r#"printf '%s\n' "$PROMPT" "$PROMPT" | kule chat --name t"#), 1);
     // This agent cannot resume, and so has forgotten them.
     assert_eq!(told("kule run t \"$PROMPT\""), 1);
+    assert_eq!(told("kule run \"/etc/hosts is a path, and no command\n$PROMPT\""), 1);
     assert_eq!(told("kule context export --for codex; kule run \"$PROMPT\""), 1);
     assert_eq!(told("ln -s AGENTS.md CLAUDE.md; kule run \"$PROMPT\""), 0);
     assert_eq!(told("echo New. >> .kule/rules.md; kule run \"$PROMPT\""), 1);
