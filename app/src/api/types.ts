@@ -19,7 +19,7 @@ export type Calls = {
   "review": [OfTask, TaskReview];
   "review/diff": [OfEffect, Diff];
   "review/commit": [Commit, Committed];
-  "review/rollback": [Rollback, number | null];
+  "review/rollback": [Rollback, RolledBack];
   "review/sync": [Sync, Brought];
   "review/verify": [OfTask, Verification];
   "timeline": [OfTask, Timeline];
@@ -241,7 +241,12 @@ export type Remove = { task: string,
 force: boolean, };
 export type Rename = { task: string, name: string, };
 export type Rewind = { task: string, step: number, };
-export type Rollback = { seen: Seen, effects: Array<number>, };
+export type Rollback = { seen: Seen, effects: Array<number>, 
+/**
+ * The user agrees to lose the effects that go along with these.
+ */
+along?: boolean, };
+export type RolledBack = { "state": "done", step: number | null, } | { "state": "wider", along: Array<string>, };
 export type RuleRow = { name: string, verdict: "pass" | "ask" | "deny", reason: string | null, source: string, text: string, };
 export type RulesView = { rules: string, 
 /**

@@ -41,18 +41,19 @@
   const taken = $derived(picks.list.length);
   let isCommitting = $state(false);
 
-  async function rollBack(effects: number[]): Promise<void> {
-    const what = count(effects.length, "change");
-    if (
-      seen.home &&
-      !(await feedback.confirm(
-        `Discard ${what}?`,
-        "Changes in a task's home cannot be brought back.",
-        "Discard",
-      ))
-    )
+  /** `along` names the other effects that the daemon has said would go too. */
+  async function rollBack(effects: number[], along: string[] = []): Promise<void> {
+    const [refresh, what] = [onchange, count(effects.length + along.length, "change")];
+    const verb = seen.home ? "Discard" : "Roll back";
+    const warnings = [
+      along.length && `A folder or a repository goes back whole, so this also takes ${few(along)}.`,
+      seen.home && "Changes in a task's home cannot be brought back.",
+    ].filter(Boolean);
+    if (warnings.length && !(await feedback.confirm(`${verb} ${what}?`, warnings.join(" "), verb)))
       return;
-    const [refresh, step] = [onchange, await call("review/rollback", { seen, effects })];
+    const answer = await call("review/rollback", { seen, effects, along: along.length > 0 });
+    if (answer.state === "wider") return rollBack(effects, answer.along);
+    const { step } = answer;
     const action =
       step === null
         ? undefined

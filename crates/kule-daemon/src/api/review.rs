@@ -79,6 +79,18 @@ pub struct Committed {
 pub struct Rollback {
     seen: Seen,
     effects: Vec<usize>,
+    /// The user agrees to lose the effects that go along with these.
+    #[ts(optional)]
+    along: Option<bool>,
+}
+
+#[derive(Serialize, TS)]
+#[serde(tag = "state", rename_all = "snake_case")]
+pub enum RolledBack {
+    /// `step` holds what was thrown away. A home has none.
+    Done { step: Option<u32> },
+    /// Nothing was done, since these would go along: a folder and a repository go back whole.
+    Wider { along: Vec<String> },
 }
 
 #[derive(Deserialize, TS)]
@@ -211,12 +223,11 @@ pub fn commit(
     })
 }
 
-/// Returns the step that holds what was thrown away. A home has none.
 pub fn rollback(
     daemon: &Daemon,
     engine: &mut Engine,
-    Rollback { seen, effects }: Rollback,
-) -> Result<Option<u32>> {
+    Rollback { seen, effects, along }: Rollback,
+) -> Result<RolledBack> {
     daemon.reviews.forget();
     let review = seen.review(engine)?;
     let place = |effect: &Effect| match &effect.subject {
@@ -225,18 +236,23 @@ pub fn rollback(
     };
     let paths: Vec<TreePath> =
         effects.iter().filter_map(|number| review.effects.get(*number)).map(place).collect();
-    match (paths.is_empty(), &review.area) {
-        (true, _) => Ok(None),
-        (_, Area::Workspace) => Ok(Some(
-            engine
-                .rollback(
-                    &review.task,
-                    if paths.len() == review.effects.len() { &[] } else { &paths },
-                )?
-                .saved_in,
-        )),
-        (_, area) => engine.discard_in_homes(&review.task, Some(area), &paths).map(|_| None),
+    let is_all = paths.len() == review.effects.len();
+    if paths.is_empty() {
+        return Ok(RolledBack::Done { step: None });
+    } else if !is_all && along != Some(true) {
+        let others = review.select(&paths)?.into_iter().filter(|number| !effects.contains(number));
+        let along = texts(others.map(|number| &review.effects[number]));
+        if !along.is_empty() {
+            return Ok(RolledBack::Wider { along });
+        }
     }
+    let step = match &review.area {
+        Area::Workspace => {
+            Some(engine.rollback(&review.task, if is_all { &[] } else { &paths })?.saved_in)
+        }
+        area => engine.discard_in_homes(&review.task, Some(area), &paths).map(|_| None)?,
+    };
+    Ok(RolledBack::Done { step })
 }
 
 pub fn sync(_: &Daemon, engine: &mut Engine, Sync { task, prefers_task }: Sync) -> Result<Brought> {

@@ -16,6 +16,11 @@ await walk(async (open) => {
   await sees("Git would run it outside the sandbox");
   assert(await check("Take git hook pre-push").isDisabled());
   await app.picture("git");
+  await page.getByRole("treeitem", { name: /mine/ }).click();
+  await button("Roll back").click();
+  await sees("so this also takes git hook pre-push");
+  await button("Cancel").click();
+  await page.getByRole("treeitem", { name: /pre-push/ }).click();
   await check("Take b.txt").click();
   await button("Roll back").click();
   await check("Take git hook pre-push").waitFor({ state: "detached" });
