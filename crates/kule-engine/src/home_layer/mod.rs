@@ -185,6 +185,9 @@ impl<'a> Held<'a> {
             _ => false,
         };
         found.changes.retain(|change| HAS_NAMESPACES || !is_stand_in(change));
+        // The sandbox mounts files on sockets, and a program's own ends with its run.
+        let socket = Some(Node::Special { kind: kule_tree::Kind::Socket });
+        found.changes.retain(|change| change.before.is_some() || change.after != socket);
         Ok(Scan { changes: without_bare_folders(found.changes), ignored: Vec::new() })
     }
 }

@@ -13,9 +13,8 @@ use crate::store::Durability;
 
 enum Seed<'a> {
     Setting(&'a Setting),
-    /// The sandbox makes the last two itself. They are in the base so that they are no changes.
+    /// The sandbox makes it itself. It is in the base so that it is no change.
     Link(&'a Path),
-    MountPoint,
 }
 
 impl Held<'_> {
@@ -41,8 +40,6 @@ impl Held<'_> {
                 Seed::Link(target) => {
                     Node::Symlink { target: target.as_os_str().as_encoded_bytes().into() }
                 }
-                Seed::MountPoint if base.overrides.contains_key(&path) => continue,
-                Seed::MountPoint => blobs.put_file(b"", 0)?,
             };
             wanted.extend(
                 path.ancestors().map(|folder| (folder, Some(Node::Folder { mode: 0o755 }))),
@@ -85,17 +82,7 @@ fn seeds(kit: &Kit) -> Vec<(TreePath, Seed<'_>)> {
     };
     let settings = kit.own_settings().map(|setting| (&setting.path, Seed::Setting(setting)));
     let links = kit.links.iter().map(|(name, target)| (name, Seed::Link(target)));
-    let is_on_home = |path: &&std::path::PathBuf| {
-        kule_sandbox::HAS_NAMESPACES
-            && path.is_file()
-            && !path.parent().is_some_and(|above| kit.shows(above))
-    };
-    let files = kit.grants.keys().filter(is_on_home).map(|path| (path, Seed::MountPoint));
-    settings
-        .chain(links)
-        .chain(files)
-        .filter_map(|(path, seed)| Some((in_home(path)?, seed)))
-        .collect()
+    settings.chain(links).filter_map(|(path, seed)| Some((in_home(path)?, seed))).collect()
 }
 
 /// Differs if any seed does, without reading one.
@@ -110,7 +97,6 @@ fn stamp(seeds: &[(TreePath, Seed<'_>)]) -> std::io::Result<Hash> {
             format!("{path} {times:?}")
         }
         Seed::Link(target) => format!("{path} {target:?}"),
-        Seed::MountPoint => path.to_string(),
     };
     Hash::of_value(&seeds.iter().map(describe).collect::<Vec<_>>())
 }

@@ -52,6 +52,7 @@ fn each_toolchain_is_found_and_listed_with_its_source() {
     refused /world/home/Downloads $PATH: it holds too much else
     "#);
     assert_eq!(world.json("home status")["effects"].as_array().unwrap().len(), 0);
+    assert_eq!(world.sh("find ~/.kule/tasks -type f ! -perm -400"), "", "a backup would fail");
 }
 
 #[test]
