@@ -1,7 +1,9 @@
 //! Secrets that tasks can use and never see. A value is in the OS keychain, or else in a file that only the user can read.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
 
 use kule_keeper::{KeeperError, Key, Secret};
 use kule_policy::HostName;
@@ -10,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::history::replace_file;
 use crate::rules::parse_host;
-use crate::{Engine, Error, Result, shown};
+use crate::{Allowance, Engine, Error, Remembered, Result, Scope, few, shown};
 
 /// All of a secret but its value.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -33,7 +35,12 @@ impl SecretInfo {
             && name.starts_with(|first: char| !first.is_ascii_digit())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         // What was typed may be the secret itself, so it is not repeated.
-        if !is_name || RESERVED.contains(&name) {
+        if RESERVED.contains(&name) {
+            return Err(Error::new(
+                format!("every task needs its own {name}"),
+                "choose another name",
+            ));
+        } else if !is_name {
             return Err(Error::new(
                 "a secret's name must be that of a variable, such as GITHUB_TOKEN",
                 "give only the name; Kule asks for the value, or reads it from stdin",
@@ -92,6 +99,29 @@ impl Engine {
         self.discard_secret(
             &self.secrets()?.into_iter().find(|info| info.name == name).ok_or_else(unknown)?,
         )
+    }
+
+    /// Stops masking a key in a workspace's tasks. It must be one that is masked there.
+    pub fn reveal(&mut self, workspace: &Path, key: &str) -> Result<Remembered> {
+        let allowance = Allowance::reveal(key)?;
+        let is_same = |rule: &Remembered| matches!(&rule.allowance, Allowance::Reveal { reveal } if reveal == key);
+        if let Some(rule) = self.remembered(workspace)?.into_iter().find(is_same) {
+            return Ok(rule);
+        }
+        let masked = self
+            .try_task(workspace)?
+            .masked_keys()
+            .map(|(_, key)| key.clone())
+            .collect::<BTreeSet<_>>();
+        if masked.contains(key) {
+            return self.remember(Scope::Workspace(workspace), allowance);
+        }
+        // What was typed may be the secret itself, so it is not repeated.
+        let hint = match masked.is_empty() {
+            true => "tasks see this folder's .env files as they are".into(),
+            false => format!("name one of {}", few(masked)),
+        };
+        Err(Error::new("no key of that name is masked in this folder", hint))
     }
 
     fn discard_secret(&self, info: &SecretInfo) -> Result<()> {

@@ -37,8 +37,7 @@ impl Engine {
     pub(super) fn check_project(&mut self, workspace: &Path) -> Vec<Finding> {
         let mut check = || {
             // The next task uses the snapshot that this makes.
-            let created = self.create_task(workspace, None, Allow::default())?;
-            self.remove_if_unused(&created.task)?;
+            let created = self.try_task(workspace)?;
             let (paths, remotes) = named_by(workspace);
             Ok([
                 self.check_copy(&created),
@@ -57,20 +56,20 @@ impl Engine {
         }
     }
 
+    /// Makes a task and removes it, to see what one would get of the workspace.
+    pub(crate) fn try_task(&mut self, workspace: &Path) -> Result<Created> {
+        let created = self.create_task(workspace, None, Allow::default())?;
+        self.remove_if_unused(&created.task).map(|_| created)
+    }
+
     fn check_copy(&self, created: &Created) -> Vec<Finding> {
-        let files = created
-            .secret_files
-            .iter()
-            .filter(|file| !file.is_tracked && !kule_git::is_in_git(&file.path));
-        let masked = files.flat_map(|file| file.keys.iter().map(move |key| (file, key))).map(
-            |(file, key)| {
-                let name = quoted(key);
-                Finding::new(Health::Note, format!("{key} in {} is masked", file.path)).with_fix([
-                    format!("kule secrets add {name} --host HOST"),
-                    format!("or, to show it to tasks: kule secrets reveal {name}"),
-                ])
-            },
-        );
+        let masked = created.masked_keys().map(|(file, key)| {
+            let name = quoted(key);
+            Finding::new(Health::Note, format!("{key} in {} is masked", file.path)).with_fix([
+                format!("kule secrets add {name} --host HOST"),
+                format!("or, to show it to tasks: kule secrets reveal {name}"),
+            ])
+        });
         let caches = created.left_out.iter().filter(|left| left.why == Why::BigCache).map(|left| {
             Finding::new(
                 Health::Note,

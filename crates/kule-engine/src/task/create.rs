@@ -27,6 +27,13 @@ pub struct Created {
 }
 
 impl Created {
+    /// Those of its `.env` files.
+    pub(crate) fn masked_keys(&self) -> impl Iterator<Item = (&SecretFile, &String)> {
+        let files = self.secret_files.iter();
+        let masked = files.filter(|file| !file.is_tracked && !kule_git::is_in_git(&file.path));
+        masked.flat_map(|file| file.keys.iter().map(move |key| (file, key)))
+    }
+
     /// What of the folder the task does not have, in lines that are safe to print.
     pub fn notes(&self) -> Vec<String> {
         let reasons = [

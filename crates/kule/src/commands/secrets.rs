@@ -1,8 +1,9 @@
 use std::io::{self, IsTerminal, Read};
 
-use kule_engine::{Allowance, Error, MAX_SECRET, Result, Scope, SecretInfo};
+use kule_engine::{Error, MAX_SECRET, Result, SecretInfo};
 use serde_json::json;
 
+use crate::console::busy;
 use crate::context::Context;
 
 #[derive(clap::Subcommand)]
@@ -51,8 +52,7 @@ pub fn run(args: Args, context: &mut Context) -> Result<u8> {
         }
         Args::Reveal { name } => {
             let workspace = context.engine.workspace_here(&context.place)?;
-            let rule =
-                context.engine.remember(Scope::Workspace(&workspace), Allowance::reveal(&name)?)?;
+            let rule = busy("looking for it", || context.engine.reveal(&workspace, &name))?;
             let text = format!(
                 "new tasks of this folder see {name}, and `kule sync` shows it to an old one; \
                  `kule rules forget {}` masks it again",

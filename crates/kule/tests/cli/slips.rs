@@ -322,3 +322,11 @@ fn ctrl_c_at_the_question_on_checks_leaves_no_task() {
     }
     terminal.expect("code 130");
 }
+
+#[test]
+fn a_misspelt_key_to_reveal() {
+    let world = world("echo API_KEY=made-up-value > .env");
+    world.run("kule secrets reveal API_KY").failed(2, "name one of API_KEY");
+    world.sh("kule secrets reveal API_KEY; kule secrets reveal API_KEY");
+    assert_eq!(world.sh("kule rules list | wc -l; kule list --json"), "1\n[]\n");
+}
