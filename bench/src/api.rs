@@ -46,7 +46,7 @@ impl<'a> Api<'a> {
             once("review/sync", json!({})),
             once("review/commit", json!({"picks": [[0, null]], "approve": true})),
             once("timeline/undo", json!({"commit": newest_commit()?.trim(), "redo": false})),
-            once("review/rollback", json!({"effects": [0]})),
+            once("review/rollback", json!({"effects": [0], "along": true})),
             once("timeline/rewind", json!({"step": 1})),
             once("tasks/remove", json!({"force": true})),
         ]

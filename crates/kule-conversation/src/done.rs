@@ -24,6 +24,10 @@ impl Pursuit<'_> {
         let Self { engine, task, mut follow_ups, client, session, scribe, errand, label } = self;
         let mut is_red = false;
         loop {
+            // A client that was still resting when the cancel came has passed over it.
+            if (errand.is_cancelled)() {
+                return Ok((StopReason::Cancelled, is_red));
+            }
             let before = scribe.noting(engine.content_to_check(task)).flatten();
             let reason =
                 client.prompt(session, &parts, &mut |update| scribe.hear(engine, update))?;

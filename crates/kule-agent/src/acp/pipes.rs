@@ -135,7 +135,7 @@ pub struct Remote {
 }
 
 impl Remote {
-    /// Never blocks. While the client is idle it applies to the next call; a second one
+    /// Never blocks. Between calls it applies to the next, which `idle` uses up. A second one
     /// stops the wait for the agent to wind down.
     pub fn cancel(&self) {
         self.pending.fetch_add(1, SeqCst);

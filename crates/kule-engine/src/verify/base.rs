@@ -27,7 +27,9 @@ impl Engine {
         let passes =
             || Result::Ok(self.run_check(&base, check, errand)?.state == CheckState::Passed);
         let tried = (|| {
-            self.run_setup(&base, errand)?;
+            if !openings.no_setup {
+                self.run_setup(&base, errand)?;
+            }
             Ok(passes()?
                 || (!installed.is_empty() && self.lend(installed, task, &base)? && passes()?))
         })();

@@ -238,6 +238,28 @@ fn permissions_and_connections_are_put_to_the_editor() {
 }
 
 #[test]
+fn a_cancel_on_the_heels_of_its_prompt_is_not_lost() {
+    let world = scripted("", []);
+    let mut editor = Live::start(&world, "exec timeout 60 kule acp");
+    let mut answer = |messages: &[Value]| {
+        editor.send(&Vec::from_iter(messages.iter().map(Value::to_string)).join("\n"));
+        let mut lines = std::iter::repeat_with(|| serde_json::from_str::<Value>(&editor.line()));
+        lines.find_map(|message| message.unwrap().get("result").cloned()).unwrap()
+    };
+    let opened =
+        answer(&[json!({"id": 1, "method": "session/new", "params": {"cwd": world.folder}})]);
+    let prompt = json!([{"type": "text", "text": script([Act::Hang])}]);
+    let params = json!({"sessionId": opened["sessionId"], "prompt": prompt});
+    for _ in 0..20 {
+        let ended = answer(&[
+            json!({"id": 2, "method": "session/prompt", "params": params}),
+            json!({"method": "session/cancel", "params": params}),
+        ]);
+        assert_eq!(ended["stopReason"], "cancelled");
+    }
+}
+
+#[test]
 fn a_session_that_was_not_used_leaves_no_task_and_an_error_has_its_hint() {
     let world = scripted("", []);
     assert_eq!(Editor::open(&world).live.finish().1, Some(0));

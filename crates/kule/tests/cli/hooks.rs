@@ -73,3 +73,10 @@ fn a_misspelt_hook_is_named() {
         .run("kule new")
         .failed(2, "expected one of `setup`, `after_turn`");
 }
+
+#[test]
+fn no_setup_holds_for_the_try_of_a_check_on_the_base() {
+    let settings = "[hooks]\nsetup = 'touch deps'\n[checks]\ntest = 'test -e deps'";
+    let said = with(settings, "touch b.txt").sh("kule run --no-setup \"$PROMPT\"");
+    assert!(said.contains("it fails without the task's changes too"), "{said}");
+}
