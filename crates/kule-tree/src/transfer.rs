@@ -7,6 +7,7 @@ use std::os::unix::fs::FileExt;
 use crate::Hash;
 
 const CHUNK: usize = 256 << 10;
+static ZEROS: [u8; CHUNK] = [0; CHUNK];
 
 /// Copies through memory, a chunk at a time, and returns the hash and size of just what was written.
 pub(crate) fn copy_hashing(mut from: impl Read, to: &File) -> io::Result<(Hash, u64)> {
@@ -25,7 +26,7 @@ pub(crate) fn copy_hashing(mut from: impl Read, to: &File) -> io::Result<(Hash, 
             return Ok((Hash(hasher.finalize().into()), hasher.count()));
         }
         // A chunk of zeros becomes a hole, so that a sparse file stays one.
-        if chunk.iter().any(|&byte| byte != 0) {
+        if chunk != ZEROS {
             to.write_all_at(&chunk, offset)?;
         }
     }
