@@ -12,6 +12,7 @@ use kule_tree::{
 };
 
 use super::{Area, Backend, Base, Held, Places, apply};
+use crate::masking::is_masked;
 use crate::trees::{joined, top_of};
 use crate::{Pending, Result};
 
@@ -131,10 +132,21 @@ impl Held<'_> {
             Backend::Clone => Candidates::Listed(&listing),
         };
         let (copy, layout, unseen) = (joined(copies), self.spec.layout(), self.spec.unseen());
-        let is_masked = |path: &TreePath| crate::masking::is_masked(base, path);
-        let scope =
-            Ignores::new(&layout, base, &copy, &config.excludes, &unseen, included, &is_masked);
-        Ok(scan(base, &copy, candidates, &scope, &self.engine.home.blobs, hashes)?)
+        let scan_with = |is_masked: &(dyn Fn(&TreePath) -> bool + Sync)| {
+            let scope =
+                Ignores::new(&layout, base, &copy, &config.excludes, &unseen, included, is_masked);
+            scan(base, &copy, candidates, &scope, &self.engine.home.blobs, hashes)
+        };
+        let found = scan_with(&|path| is_masked(base, path))?;
+        // A masked file that went to an ignored path must not pass for deleted, or its values would be lost.
+        if found
+            .changes
+            .iter()
+            .any(|change| change.after.is_none() && is_masked(base, &change.path))
+        {
+            return Ok(scan_with(&|path| is_masked(base, path) || is_masked(&copy, path))?);
+        }
+        Ok(found)
     }
 
     /// Waits until no folder is being rebuilt for a rename, and keeps it so.

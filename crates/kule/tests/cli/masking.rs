@@ -83,13 +83,25 @@ fn commit_writes_a_real_value_nowhere_new_and_loses_none() {
 }
 
 #[test]
-fn a_placeholder_does_not_replace_a_value_that_was_revealed_since() {
-    let world = task(ENV);
-    world.inside("cp .env saved.txt");
-    world.sh("kule secrets reveal API_KEY; kule sync");
-    world.inside("mv saved.txt .env; echo MORE=1 >> .env");
-    world.sh("kule diff; kule commit --approve; grep MORE .env");
-    assert_eq!(world.sh("grep KEY .env"), "API_KEY=dummy-first-secret\n");
+fn a_masked_file_that_moves_with_its_folder_is_not_lost_for_being_ignored() {
+    let world =
+        git_task(&format!("echo .env > .gitignore; mkdir old; (cd old; touch a.txt; {ENV})"));
+    world.inside("mv old new");
+    world.run("kule status; kule commit --approve").failed(4, "a move would lose them");
+    world.sh("mkdir new; mv old/.env new; kule commit --approve");
+    assert_eq!(world.sh("grep -rl dummy-first-secret .; ls"), "./new/.env\nnew\n");
+}
+
+#[test]
+fn a_placeholder_does_not_replace_a_value_that_was_revealed_or_tracked_since() {
+    for unmasking in ["kule secrets reveal API_KEY", "git init -q; git add .env"] {
+        let world = task(ENV);
+        world.inside("cp .env saved.txt");
+        world.sh(&format!("{unmasking}; kule sync"));
+        world.inside("grep dummy-first-secret .env; mv saved.txt .env; echo MORE=1 >> .env");
+        world.sh("kule diff; kule commit --approve; grep MORE .env");
+        assert_eq!(world.sh("grep KEY .env"), "API_KEY=dummy-first-secret\n");
+    }
 }
 
 #[test]
