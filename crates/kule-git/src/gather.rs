@@ -3,18 +3,21 @@
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 
+use bstr::ByteSlice;
 use flate2::{Compression, write::ZlibEncoder};
 use gix::objs::Kind;
 use kule_tree::{Blobs, Change, Contents, Node, TreePath, View};
 
 use crate::objects::{Pack, loose_path, shallow};
-use crate::{Entry, Id, Move, Objects, damaged, guarded};
+use crate::refs::UNDER_WAY;
+use crate::{Entry, Id, MAX_FILE, Move, Objects, damaged, guarded};
 
-/// Returns, as new files of the git folder `target`, the objects that `moves` reach and the user lacks.
+/// Returns, as new files of the git folder `target`, the objects that `moves` and `named` reach and the user lacks.
 /// Each has been checked by its hash.
 pub fn gather(
     objects: &Objects,
     moves: &[Move],
+    named: &[Id],
     target: &View,
     blobs: &Blobs,
 ) -> io::Result<Vec<Change>> {
@@ -26,7 +29,7 @@ pub fn gather(
         .names()?
         .iter()
         .any(|name| name.ends_with(b".promisor"));
-    for id in needed(objects, moves, target)? {
+    for id in needed(objects, moves, named)? {
         if objects.read_loose(id, None)?.is_some() {
             files.push(as_it_is(objects, loose_path(id), blobs)?);
         } else if let Some(pack) = objects.pack_of(id) {
@@ -69,6 +72,44 @@ pub fn gather(
     Ok(files.into_iter().map(new_file).collect())
 }
 
+/// Whether `path` is a file of the git folder `dir` that needs objects which no ref need reach.
+pub fn names_objects(dir: &TreePath, path: &TreePath) -> bool {
+    let mut names = path.below(dir).unwrap_or_default().split(|&byte| byte == b'/');
+    let top =
+        names.next().and_then(|top| if top == b"worktrees" { names.nth(1) } else { Some(top) });
+    top.is_some_and(|top| {
+        UNDER_WAY.iter().chain(&["MERGE_AUTOSTASH", "shallow"]).any(|name| name.as_bytes() == top)
+    })
+}
+
+/// The objects that those files among `paths` need: the history that a shallow clone has gained since `before`,
+/// and the commits of a merge or rebase that is under way, with the work that it has stashed.
+pub fn named_objects<'a>(
+    objects: &Objects,
+    before: &View,
+    paths: impl Iterator<Item = &'a TreePath>,
+) -> io::Result<Vec<Id>> {
+    let (dir, mut named) = (objects.dir.path(), Vec::new());
+    for path in paths.filter(|path| names_objects(dir, path)) {
+        if path.name() == b"shallow" {
+            // Git also drops a commit from the list when it prunes it.
+            let deepened = shallow(before)?.into_iter().filter(|id| !objects.shallow.contains(id));
+            named.extend(
+                deepened.filter_map(|id| objects.commit(id).ok()).flat_map(|commit| commit.parents),
+            );
+            continue;
+        }
+        let folder = objects
+            .dir
+            .descend(&TreePath::root().join(path.parent().below(dir).unwrap_or_default()))?;
+        let text = folder.read(path.name(), MAX_FILE)?.unwrap_or_default();
+        named.extend(
+            text.fields().filter_map(Id::from_hex).filter(|&id| objects.commit(id).is_ok()),
+        );
+    }
+    Ok(named)
+}
+
 /// An object that `moves` point at, and that is neither in the user's repository nor among `added`.
 pub fn missing(objects: &Objects, moves: &[Move], added: &[Change]) -> Option<Id> {
     let paths: HashSet<&[u8]> =
@@ -90,13 +131,10 @@ fn as_it_is(objects: &Objects, path: TreePath, blobs: &Blobs) -> io::Result<(Tre
     Ok((path, node))
 }
 
-fn needed(objects: &Objects, moves: &[Move], target: &View) -> io::Result<Vec<Id>> {
+fn needed(objects: &Objects, moves: &[Move], named: &[Id]) -> io::Result<Vec<Id>> {
     // Each object to visit, and whether it is a blob, which names no other.
     let mut next: Vec<(Id, bool)> = moves.iter().flat_map(Move::targets).collect();
-    // The task may have deepened a shallow clone.
-    for &id in shallow(target)?.difference(&objects.shallow) {
-        next.extend(objects.commit(id)?.parents.into_iter().map(|id| (id, false)));
-    }
+    next.extend(named.iter().map(|&id| (id, false)));
     let (mut seen, mut needed) = (HashSet::new(), Vec::new());
     while let Some((id, is_blob)) = next.pop() {
         if !seen.insert(id) || (objects.user_has(id) && !id.0.is_empty_tree()) {

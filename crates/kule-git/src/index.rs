@@ -46,6 +46,15 @@ impl Restaged {
         self.old.first().map(|staged| staged.entry)
     }
 
+    /// Makes this start from where `other`, a change to the same path, ends. False if they agree, or it is not plain.
+    pub fn supersede(&mut self, other: &Self) -> bool {
+        let clashes = other.plain().is_some() && other.new != self.new;
+        if clashes {
+            self.old.clone_from(&other.new);
+        }
+        clashes
+    }
+
     pub(crate) fn reversed(&self) -> Self {
         Self { path: self.path.clone(), old: self.new.clone(), new: self.old.clone() }
     }

@@ -24,7 +24,7 @@ mod tracking;
 mod tree;
 
 pub use config::UserConfig;
-pub use gather::{gather, missing};
+pub use gather::{gather, missing, named_objects, names_objects};
 pub use history::{Commit, History};
 pub use id::Id;
 pub use ignore::{Globs, Ignores};

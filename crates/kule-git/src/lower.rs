@@ -97,6 +97,9 @@ impl Lowering<'_> {
             }
             return Ok(());
         }
+        if new.is_some() {
+            remove_folders_in(&self.target.descend(name)?, &mut lowered.changes)?;
+        }
         self.write(name, new.as_ref().map(Target::to_bytes).as_deref(), lowered)?;
         if matches!(kind, RefKind::Branch | RefKind::Remote) {
             self.log(name, id(&now), id(new), lowered)?;
@@ -234,6 +237,17 @@ impl Lowering<'_> {
         }
         Ok(())
     }
+}
+
+/// Refs that are gone leave their folders, which must make way for a ref of the same name.
+fn remove_folders_in(folder: &View, changes: &mut Vec<Change>) -> io::Result<()> {
+    for name in folder.names()? {
+        if let before @ Some(Node::Folder { .. }) = folder.hashed(&name)? {
+            changes.push(Change { path: folder.path().join(&name), before, after: None });
+            remove_folders_in(&folder.enter(&name)?, changes)?;
+        }
+    }
+    Ok(())
 }
 
 fn deleted_by(moves: &[Move]) -> Vec<TreePath> {

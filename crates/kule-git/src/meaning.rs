@@ -116,21 +116,24 @@ fn set_other_checkouts_aside(
             .descend(&checkout)?
             .kind(if is_linked { b"commondir" } else { b"HEAD" })?
             .is_some();
-        // A new worktree's `commondir` stands for all of it.
-        if is_linked
-            && !is_known
-            && !matches!(role, Role::File(FileRole::Hook | FileRole::Redirect))
+        if !is_known {
+            // A new worktree's `commondir` stands for all of it.
+            if is_linked && !matches!(role, Role::File(FileRole::Hook | FileRole::Redirect)) {
+                *role = Role::Noise;
+            }
+        } else if layout.work_tree_of(trees[0], &checkout)?.is_none()
+            && layout.work_tree_of(trees[1], &checkout)?.is_none()
         {
-            *role = Role::Noise;
-        }
-        if !is_known
-            || layout.work_tree_of(trees[0], &checkout)?.is_some()
-            || layout.work_tree_of(trees[1], &checkout)?.is_some()
+            if change.after.is_none() || is_state {
+                *role = Role::Noise;
+            }
+        } else if is_linked
+            && trees[1].descend(&checkout.parent())?.kind(checkout.name())?.is_none()
         {
-            continue;
-        }
-        if change.after.is_none() || is_state {
-            *role = Role::Noise;
+            // A worktree that goes whole sends git nowhere new.
+            if *role == Role::File(FileRole::Redirect) {
+                *role = Role::File(FileRole::Config);
+            }
         }
     }
     Ok(())

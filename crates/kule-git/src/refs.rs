@@ -26,6 +26,10 @@ pub type Heads = BTreeMap<TreePath, Target>;
 
 pub(crate) const PACKED: &[u8] = b"packed-refs";
 
+/// What a checkout holds in the middle of a merge, rebase or the like.
+pub(crate) const UNDER_WAY: [&str; 5] =
+    ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
+
 impl Refs {
     pub fn read(dir: &View) -> io::Result<Self> {
         let text = dir.read(PACKED, MAX_FILE)?.unwrap_or_default();
@@ -126,11 +130,9 @@ impl Refs {
 
     /// The checkouts, by their HEADs, that are in the middle of a merge, rebase or the like.
     pub fn busy(&self) -> io::Result<Vec<TreePath>> {
-        const SIGNS: [&str; 5] =
-            ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"];
         let is_busy = |head: &TreePath| {
             self.dir.descend(&head.parent()).is_ok_and(|checkout| {
-                SIGNS
+                UNDER_WAY
                     .iter()
                     .any(|sign| checkout.kind(sign.as_bytes()).is_ok_and(|found| found.is_some()))
             })

@@ -57,7 +57,7 @@ impl Entry {
 }
 
 impl Held {
-    /// Whether the work tree has at this path just what is held.
+    /// Whether the work tree has at this path just what is held, but for the line ends that git may convert.
     pub fn is_in(&self, work_tree: &View) -> io::Result<bool> {
         let folder = work_tree.descend(&self.path.parent())?;
         let node = folder.hashed(self.path.name())?.filter(|node| !node.is_folder());
@@ -70,7 +70,13 @@ impl Held {
             (Node::Symlink { target }, _) => blob_id(hash, &target[..], target.len() as u64)?,
             _ => return Ok(false),
         };
-        Ok(id == entry.id && Entry::mode_of(node) == Some(entry.mode))
+        let with_plain_ends = || {
+            let text = folder.read(self.path.name(), MAX_TEXT).ok()??;
+            let text = (!text.contains(&0)).then(|| text.replace("\r\n", "\n"))?;
+            blob_id(hash, &text[..], text.len() as u64).ok()
+        };
+        Ok(Entry::mode_of(node) == Some(entry.mode)
+            && (id == entry.id || with_plain_ends() == Some(entry.id)))
     }
 }
 

@@ -114,6 +114,7 @@ impl Engine {
                 &fitter.new_objects(&gather(
                     &objects,
                     &new_ref(parent),
+                    &[],
                     &target,
                     &self.home.blobs,
                 )?)?,

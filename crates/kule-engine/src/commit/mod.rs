@@ -95,6 +95,7 @@ impl Engine {
                 .chain(&chosen.changes)
         };
         base.take_in(absorbed());
+        base.add_git_folders(&review.look.before, absorbed())?;
         base.commits.insert(commit.id.clone());
         let record = Record {
             linked: review.layout.linked.clone().map(Into::into),
@@ -182,11 +183,10 @@ fn fit(
         Some(landing) => landing.edits(&chosen.changes),
         None => (chosen.changes.iter().cloned().map(Edit::from).collect(), Vec::new()),
     };
-    let units = chosen.repositories.iter().map(|repository| Unit::of(repository, review));
     let transfer = Transfer {
         edits,
         guards: guards(&chosen.changes, &review.look.before, review.contents())?,
-        units: units.collect::<Result<_>>()?,
+        units: Unit::all_of(chosen)?,
         new_repositories: Vec::new(),
     };
     let fitter = Fitter {

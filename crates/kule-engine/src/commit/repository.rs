@@ -4,12 +4,13 @@ use std::collections::HashSet;
 
 use kule_git::{
     Heads, Id, Lowering, Move, Objects, RefKind, Refs, Repository, Target, gather, missing,
+    named_objects, names_objects,
 };
 use kule_tree::{Change, Clash, Edit, Saved, TreePath, View};
 use serde::{Deserialize, Serialize};
 
 use super::transfer::{Fitted, Fitter, Transfer};
-use crate::{Clashing, Result, Review};
+use crate::{Chosen, Clashing, Result, Review};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Unit {
@@ -26,7 +27,20 @@ pub(crate) struct Unit {
 }
 
 impl Unit {
-    pub(super) fn of(repository: &Repository, review: &Review) -> Result<Self> {
+    /// One for each repository whose refs and index go in, and one with no moves for each that only needs objects.
+    pub(super) fn all_of(chosen: &Chosen<'_>) -> Result<Vec<Self>> {
+        let mut units = Vec::new();
+        for repository @ Repository { dir, .. } in &chosen.review.look.meaning.repositories {
+            if chosen.repositories.iter().any(|other| other.dir == *dir) {
+                units.push(Self::of(repository, chosen.review)?);
+            } else if chosen.changes.iter().any(|change| names_objects(dir, &change.path)) {
+                units.push(Self { dir: dir.clone(), ..Self::default() });
+            }
+        }
+        Ok(units)
+    }
+
+    fn of(repository: &Repository, review: &Review) -> Result<Self> {
         let (after, dir) = (&review.look.after, &repository.dir);
         let mut heads = Refs::read(&after.descend(dir)?)?.heads()?;
         heads.retain(|head, _| {
@@ -62,7 +76,7 @@ impl Unit {
 }
 
 impl Fitter<'_> {
-    pub(super) fn fit_unit(&self, unit: &Unit, fitted: &mut Fitted) -> Result<()> {
+    pub(super) fn fit_unit(&self, unit: &Unit, edits: &[Edit], fitted: &mut Fitted) -> Result<()> {
         let target = self.folder.descend(&unit.dir)?;
         let is_new = target.kind(b"HEAD")?.is_none();
         let makes_it = unit.moves.iter().any(|change| matches!(change, Move::Ref { name, old: None, .. } if name.as_bytes() == b"HEAD"));
@@ -99,8 +113,10 @@ impl Fitter<'_> {
         }
 
         let mut done = Unit { moves: lowered.applied, ..unit.clone() };
-        if let Some(objects) = &objects {
-            done.objects = gather(objects, &done.moves, &target, self.contents.blobs)?;
+        if let (Some((review, _)), Some(objects)) = (self.task, &objects) {
+            let before = review.look.before.descend(&unit.dir)?;
+            let named = named_objects(objects, &before, edits.iter().map(|edit| &edit.path))?;
+            done.objects = gather(objects, &done.moves, &named, &target, self.contents.blobs)?;
             done.unpushed = unpushed(&done, &refs, objects)?;
         } else if let Some(id) = missing(
             &Objects::open(&target, &self.layout.real(&unit.dir))?,

@@ -72,7 +72,7 @@ impl Fitter<'_> {
         (fitted.done.guards, fitted.done.new_repositories) =
             (transfer.guards.clone(), transfer.new_repositories.clone());
         for unit in &transfer.units {
-            self.fit_unit(unit, &mut fitted)?;
+            self.fit_unit(unit, &transfer.edits, &mut fitted)?;
         }
         Ok(fitted)
     }

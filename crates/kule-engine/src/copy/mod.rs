@@ -12,11 +12,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use kule_git::{Layout, Restamper};
+use kule_git::{Layout, Restamper, is_in_git};
 use kule_keeper::Keeper;
 use kule_sandbox::{AbsPath, Identity, Layers, Site, Tree};
 use kule_tree::{
-    At, Change, Contents, Dir, Exclusions, Generation, Hash, Lock, Overrides, TreePath, View,
+    At, Change, Contents, Dir, Exclusions, Generation, Hash, Lock, Node, Overrides, TreePath, View,
 };
 use serde::{Deserialize, Serialize};
 
@@ -281,6 +281,29 @@ impl CopySettings {
 impl Base {
     pub fn take_in<'a>(&mut self, changes: impl IntoIterator<Item = &'a Change>) {
         apply(&mut self.overrides, changes);
+    }
+
+    /// A folder under `.git` is no effect, so `changes` that were taken in may lack those that they write in.
+    /// `before` is the base without them.
+    pub fn add_git_folders<'a>(
+        &mut self,
+        before: &View,
+        changes: impl IntoIterator<Item = &'a Change>,
+    ) -> io::Result<()> {
+        let written =
+            changes.into_iter().filter(|change| change.after.is_some() && is_in_git(&change.path));
+        let folders: BTreeSet<TreePath> =
+            written.flat_map(|change| change.path.ancestors()).filter(is_in_git).collect();
+        for folder in folders {
+            let kind = match self.overrides.get(&folder) {
+                Some(node) => node.as_ref().map(Node::kind),
+                None => before.descend(&folder.parent())?.kind(folder.name())?,
+            };
+            if kind.is_none() {
+                self.overrides.insert(folder, Some(Node::Folder { mode: 0o755 }));
+            }
+        }
+        Ok(())
     }
 }
 

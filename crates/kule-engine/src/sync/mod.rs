@@ -77,14 +77,7 @@ impl Engine {
         let (mut synced, mut intake) = (Synced { ignored, ..Synced::default() }, Intake::default());
         let mut files = meaning.files;
         for repository in &meaning.repositories {
-            // The task does not have the user's other worktrees.
-            let is_own = |change: &Change| {
-                !change.path.starts_with(&repository.dir.join("worktrees"))
-                    || change.path.name() != b"commondir"
-            };
-            let settings: Vec<Change> =
-                repository.files.iter().map(|(_, change)| change.clone()).filter(is_own).collect();
-            files.extend(repository.emptied_by(&settings).into_iter().chain(settings));
+            files.extend(held.plain_files(&folder, repository)?);
         }
         files.sort_by(|one, other| one.path.cmp(&other.path));
         held.sync_files(&pen, &look, files, prefer, &mut intake, &mut synced)?;
@@ -108,6 +101,7 @@ impl Engine {
 
         let mut base = look.base;
         base.take_in(&intake.base);
+        base.add_git_folders(&look.before, &intake.base)?;
         self.store.transaction(Durability::Durable, || {
             held.set_base(&base)?;
             self.store.note(&task.id, &Happening::Sync { files: synced.paths.len() })

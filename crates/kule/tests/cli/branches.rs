@@ -111,9 +111,11 @@ fn the_tip_holds_only_what_was_reviewed() {
 
 #[test]
 fn work_that_the_branch_cannot_hold_stays_pending() {
-    let world =
-        git_task("echo .env > .gitignore; echo API_KEY=dummy-secret > .env; echo a > a.txt");
+    let world = git_task(
+        "echo .env > .gitignore; echo API_KEY=dummy-secret > .env; echo a > a.txt; git init -q ../library; git -C ../library commit -q --allow-empty -m start; git submodule -q add ../library",
+    );
     let others = [
+        "git -C library commit -q --allow-empty -m inner",
         "echo PORT=1 >> .env",
         "git checkout -qb side; git commit -q --allow-empty -m side; git checkout -q main",
         "echo stashed > a.txt; git stash -q",

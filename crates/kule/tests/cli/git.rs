@@ -82,12 +82,16 @@ fn every_kind_of_move_commits_and_undoes() {
         "git stash clear",
         "git stash drop -q stash@{1}",
         "git branch -m old old/deeper",
-        "git branch -m deep/er deep",
+        "git branch -m deep/er/still deep",
     ];
     for (number, work) in works.into_iter().enumerate() {
-        let packing = if number % 2 == 0 { "git gc -q" } else { "git pack-refs --all" };
+        let packing = if number % 2 == 0 {
+            "git gc -q"
+        } else {
+            "git pack-refs --all; mkdir -p .git/refs/heads/deep/er"
+        };
         let world = task(&format!(
-            "git init -q; echo a > a.txt; git add .; git commit -qm first; git branch old; git tag -am note v0; echo z > z.txt; git add .; git commit -qm second; git branch deep/er; for n in 1 2; do echo $n >> a.txt; git stash -qm own$n; done; {packing}"
+            "git init -q; echo a > a.txt; git add .; git commit -qm first; git branch old; git tag -am note v0; echo z > z.txt; git add .; git commit -qm second; git branch deep/er/still; for n in 1 2; do echo $n >> a.txt; git stash -qm own$n; done; {packing}"
         ));
         round_trip(&world, work, STATE);
     }
@@ -180,6 +184,31 @@ fn a_shallow_clone_and_lfs_pointers() {
     );
     let world = task(&format!("{origin}; git clone -q --depth 1 file://$PWD/../origin ."));
     round_trip(&world, "echo a > a.txt; git add .; git commit -qm three", STATE);
+}
+
+#[test]
+fn objects_that_no_ref_reaches_go_in_with_the_file_that_needs_them() {
+    let origin = "git init -q ../origin; (cd ../origin; for n in 1 2; do git commit -q --allow-empty -m $n; done)";
+    let world = task(&format!(
+        "{origin}; git clone -q --depth 1 file://$PWD/../origin .; cp -a ../origin .; echo origin > .git/info/exclude"
+    ));
+    round_trip(
+        &world,
+        "git fetch -q --unshallow ./origin",
+        "git fsck --no-dangling; git log --format=%s",
+    );
+
+    let world = task(TWO_BRANCHES);
+    world.inside("echo dirty > b.txt; git rebase --autostash side || true");
+    world.sh("kule status; kule commit --approve; git rebase --abort");
+    assert_eq!(world.sh("cat b.txt"), "dirty\n");
+}
+
+#[test]
+fn staging_passes_though_git_converts_line_ends() {
+    let world = git_task("echo '*.txt eol=crlf' > .gitattributes");
+    world.inside(r"printf 'a\r\n' > a.txt; git add a.txt");
+    assert_eq!(world.effects(""), ["pass created a.txt", "pass created git staged a.txt"]);
 }
 
 #[test]

@@ -44,6 +44,36 @@ fn sync_brings_commits_refs_and_the_index() {
 }
 
 #[test]
+fn after_a_sync_nothing_staged_reverts_the_users_commit() {
+    let world = git_task("seq 9 > a.txt");
+    world.inside("sed -i s/1/task/ a.txt; git add a.txt");
+    assert!(
+        world
+            .sh("echo mine >> a.txt; git commit -qam mine; kule sync")
+            .contains("no longer staged")
+    );
+    assert_eq!(world.inside("git status --short; grep '[a-z]' a.txt"), " M a.txt\ntask\nmine\n");
+}
+
+#[test]
+fn sync_follows_worktrees_and_repositories_that_come_and_go() {
+    let world = task(
+        "git init -q; git commit -q --allow-empty -m start; git branch a; git clone -q . idle; git clone -q . busy",
+    );
+    world.inside("git -C idle gc -q; git -C busy tag kept");
+    world.sh("git worktree add -q inner; git worktree add -q ../outer; git branch -m a a/b; rm -rf idle busy/.git; kule sync");
+    assert_eq!(world.effects(""), ["ask created git tag kept"]);
+    assert_eq!(
+        world.inside("git -C busy tag -d kept > /dev/null; ls . .git/worktrees"),
+        ".:\nbusy\ninner\n\n.git/worktrees:\ninner\n"
+    );
+    world.inside("git -C inner commit -q --allow-empty -m next; git worktree remove inner");
+    world.sh("kule status; kule commit --approve");
+    assert_eq!(world.effects(""), NOTHING);
+    assert_eq!(world.sh("git log --format=%s inner; ls"), "next\nstart\nbusy\n");
+}
+
+#[test]
 fn a_branch_that_moved_on_both_sides_is_rebased_in_the_task() {
     let world = git_task("echo a > a.txt; echo b > b.txt");
     world.inside("echo task > a.txt; git commit -qam task");
@@ -122,6 +152,12 @@ fn a_task_can_finish_a_rebase_that_the_user_began() {
     assert_eq!(
         world.sh("git rebase --abort; kule sync > /dev/null; git status"),
         world.inside("git status")
+    );
+    world.sh("git rebase main || true; kule sync");
+    round_trip(
+        &world,
+        "git rebase --abort",
+        &format!("{STATE}; git status | grep -c rebas || true"),
     );
 }
 
