@@ -10,7 +10,7 @@ use kule_tree::{Blobs, Change, Contents, Node, TreePath, View};
 
 use crate::objects::{Pack, loose_path, shallow};
 use crate::refs::UNDER_WAY;
-use crate::{Entry, Id, MAX_FILE, Move, Objects, damaged, guarded};
+use crate::{Entry, Id, MAX_FILE, Move, Objects, damaged};
 
 /// Returns, as new files of the git folder `target`, the objects that `moves` and `named` reach and the user lacks.
 /// Each has been checked by its hash.
@@ -23,12 +23,8 @@ pub fn gather(
 ) -> io::Result<Vec<Change>> {
     let mut files: Vec<(TreePath, Node)> = Vec::new();
     let mut packed: BTreeMap<&[u8], (&Pack, Vec<Id>)> = BTreeMap::new();
-    let is_partial = objects
-        .dir
-        .descend(&TreePath::root().join("objects/pack"))?
-        .names()?
-        .iter()
-        .any(|name| name.ends_with(b".promisor"));
+    let packs = objects.dir.descend(&TreePath::root().join("objects/pack"))?;
+    let is_partial = packs.names()?.iter().any(|name| name.ends_with(b".promisor"));
     for id in needed(objects, moves, named)? {
         if objects.read_loose(id, None)?.is_some() {
             files.push(as_it_is(objects, loose_path(id), blobs)?);
@@ -39,16 +35,15 @@ pub fn gather(
         }
     }
     for (pack, ids) in packed.into_values() {
+        // In a partial clone, an object may name a missing one only while it lies in a pack marked so.
+        let is_promised = packs.kind(&[&pack.stem, &b".promisor"[..]].concat())?.is_some();
         // A clone or a large fetch keeps its deltas. A few objects out of a repack do not bring all of it.
-        if ids.len() > 100 && ids.len() * 2 > pack.bundle.index.num_objects() as usize {
-            guarded(|| {
-                pack.bundle.verify_integrity(
-                    &mut gix::progress::Discard,
-                    &|| false,
-                    Default::default(),
-                )
-            })?;
-            for extension in [".pack", ".idx"] {
+        if is_promised
+            || (ids.len() > 100 && ids.len() * 2 > pack.bundle.index.num_objects() as usize)
+        {
+            objects.verify_pack(&packs, pack.stem.as_bstr())?;
+            for extension in [".pack", ".idx"].into_iter().chain(is_promised.then_some(".promisor"))
+            {
                 let path = TreePath::root()
                     .join("objects/pack")
                     .join([&pack.stem, extension.as_bytes()].concat());

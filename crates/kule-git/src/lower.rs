@@ -1,5 +1,6 @@
 //! Turning moves into changes to the files of a git folder, as that folder is now.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use bstr::ByteSlice;
@@ -28,7 +29,7 @@ pub struct Lowered {
     pub conflicts: Vec<String>,
 }
 
-const LOG_MARK: &str = "\tkule";
+const AUTHOR: &str = "Kule <kule@localhost>";
 
 impl Lowering<'_> {
     pub fn lower(&self, moves: &[Move]) -> io::Result<Lowered> {
@@ -48,6 +49,7 @@ impl Lowering<'_> {
                 }
             }
         }
+        self.log_switches(&refs, &mut lowered)?;
         let deleted = deleted_by(&lowered.applied);
         let gone: Vec<&TreePath> =
             refs.packed().filter(|packed| deleted.contains(packed)).collect();
@@ -89,7 +91,7 @@ impl Lowering<'_> {
             });
         if now == *new {
             return Ok(());
-        } else if is_blocked || (now != *old && !advances()) {
+        } else if is_blocked || (now != *old && (kind == RefKind::Tag || !advances())) {
             // The next fetch puts a remote's branch right.
             if kind != RefKind::Remote {
                 lowered.conflicts.push(format!("{} has moved", escape(short)));
@@ -102,7 +104,8 @@ impl Lowering<'_> {
         }
         self.write(name, new.as_ref().map(Target::to_bytes).as_deref(), lowered)?;
         if matches!(kind, RefKind::Branch | RefKind::Remote) {
-            self.log(name, id(&now), id(new), lowered)?;
+            let path = TreePath::root().join("logs").join(name.as_bytes());
+            self.log(&path, (id(&now), id(new)), [b"kule"; 2].map(Into::into), lowered)?;
         }
         lowered.applied.push(Move::Ref { name: name.clone(), old: now, new: new.clone() });
         Ok(())
@@ -130,15 +133,51 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// Notes a move in the reflog, or takes the note back if this reverses the last one.
+    /// `git switch -` finds the last branch by these words in HEAD's reflog.
+    fn log_switches(&self, refs: &Refs, lowered: &mut Lowered) -> io::Result<()> {
+        let moved = lowered.applied.iter().filter_map(|change| match change {
+            Move::Ref { name, old, new } => Some((name.clone(), (old.clone(), new.clone()))),
+            _ => None,
+        });
+        let moved: BTreeMap<TreePath, _> = moved.collect();
+        for (name, sides) in &moved {
+            let (RefKind::Head, (Some(old), Some(new))) = (RefKind::of(name).0, sides) else {
+                continue;
+            };
+            let tip = match new {
+                Target::Id(id) => Some(*id),
+                Target::Symbolic(branch) => moved
+                    .get(branch)
+                    .map_or_else(|| refs.resolve(branch), |(_, new)| new.as_ref()?.id()),
+            };
+            let spelled = |target: &Target| match target {
+                Target::Id(id) => id.to_string().into_bytes(),
+                Target::Symbolic(branch) => RefKind::of(branch).1.to_vec(),
+            };
+            let note = |(from, to)| {
+                [&b"checkout: moving from "[..], &spelled(from), b" to ", &spelled(to)].concat()
+            };
+            if tip.is_some() {
+                let path = name.parent().join("logs/HEAD");
+                self.log(
+                    &path,
+                    (refs.resolve(name), tip),
+                    [(old, new), (new, old)].map(note),
+                    lowered,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds `note` to the reflog at `path`, or takes the last one back if that is `reverse`.
     fn log(
         &self,
-        name: &TreePath,
-        old: Option<Id>,
-        new: Option<Id>,
+        path: &TreePath,
+        (old, new): (Option<Id>, Option<Id>),
+        [note, reverse]: [Vec<u8>; 2],
         lowered: &mut Lowered,
     ) -> io::Result<()> {
-        let path = TreePath::root().join("logs").join(name.as_bytes());
         for folder in path.ancestors() {
             if self
                 .target
@@ -153,22 +192,22 @@ impl Lowering<'_> {
         if folder.kind(path.name())?.is_some_and(|kind| kind != Kind::File) {
             return Ok(());
         }
-        let Some(new) = new else { return self.write(&path, None, lowered) };
+        let Some(new) = new else { return self.write(path, None, lowered) };
         let old = old.unwrap_or(Id(new.0.kind().null()));
         let mut text = folder.read(path.name(), MAX_FILE)?.unwrap_or_default();
         match text.lines_with_terminator().next_back() {
             Some(last)
-                if last.starts_with(format!("{new} {old} ").as_bytes())
-                    && last.trim_end().ends_with(LOG_MARK.as_bytes()) =>
+                if last.starts_with(format!("{new} {old} {AUTHOR} ").as_bytes())
+                    && last.ends_with(&[b"\t", &reverse[..], b"\n"].concat()) =>
             {
                 text.truncate(text.len() - last.len());
             }
-            _ => text.extend(
-                format!("{old} {new} Kule <kule@localhost> {} +0000{LOG_MARK}\n", Time::now().secs)
-                    .bytes(),
-            ),
+            _ => {
+                let start = format!("{old} {new} {AUTHOR} {} +0000\t", Time::now().secs);
+                text.extend([start.as_bytes(), &note, b"\n"].concat());
+            }
         }
-        self.write(&path, Some(&text), lowered)
+        self.write(path, Some(&text), lowered)
     }
 
     fn restage(

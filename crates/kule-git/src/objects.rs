@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::os::fd::AsRawFd;
 use std::path::Path;
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 use flate2::bufread::ZlibDecoder;
 use gix::objs::{Exists, Find, FindHeader, Kind};
 use gix::odb::pack::{self, Bundle};
@@ -116,7 +116,9 @@ impl Objects {
             Some(
                 names
                     .iter()
-                    .filter_map(|name| self.open_pack(&folder, name.strip_suffix(b".idx")?))
+                    .filter_map(|name| {
+                        Some(self.open_pack(&folder, name.strip_suffix(b".idx")?)?.0)
+                    })
                     .collect(),
             )
         };
@@ -124,7 +126,18 @@ impl Objects {
         packs.iter().find(|pack| guarded(|| pack.bundle.index.lookup(id.0).ok_or("")).is_ok())
     }
 
-    fn open_pack(&self, folder: &View, stem: &[u8]) -> Option<Pack> {
+    /// Checks each object of a pack in `folder` by its hash.
+    pub(crate) fn verify_pack(&self, folder: &View, stem: &BStr) -> io::Result<()> {
+        let gone = || damaged(format!("pack {stem} is missing or damaged"));
+        let (Pack { bundle, .. }, _held_open) = self.open_pack(folder, stem).ok_or_else(gone)?;
+        guarded(|| {
+            bundle.verify_integrity(&mut gix::progress::Discard, &|| false, Default::default())
+        })
+        .map(drop)
+    }
+
+    /// Also returns the pack's file, since its path is good only while that is open.
+    fn open_pack(&self, folder: &View, stem: &[u8]) -> Option<(Pack, File)> {
         let open = |extension: &str| folder.open(&[stem, extension.as_bytes()].concat()).ok()?;
         // The library wants a path, and only this one is sure to name the file that was opened.
         let path = |file: &File| format!("/dev/fd/{}", file.as_raw_fd());
@@ -136,7 +149,7 @@ impl Objects {
                 max_entry_bytes: Some(MAX_FILE),
                 max_decode_workspace_bytes: Some(3 * MAX_FILE),
             });
-        Some(Pack { stem: stem.into(), bundle: Bundle { pack, index } })
+        Some((Pack { stem: stem.into(), bundle: Bundle { pack, index } }, data))
     }
 }
 

@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use kule_tree::{Kind, TreePath, View, escape};
 use serde::{Deserialize, Serialize};
 
+use crate::config::setting;
 use crate::{Id, MAX_FILE, Move, RefKind, damaged};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -105,7 +106,12 @@ impl Refs {
         let mut obstacles = Vec::new();
         let newly_busy: Vec<TreePath> =
             self.busy()?.into_iter().filter(|head| !busy.contains(head)).collect();
+        let is_bare = setting(&self.dir, "core.bare")?.is_some_and(|value| value == b"true");
         for (head, now) in self.heads()? {
+            // A bare repository's own HEAD has no files that could fall behind it.
+            if is_bare && head.parent().is_root() {
+                continue;
+            }
             let is_touched = is_moved(&head)
                 || is_restaged(&head)
                 || matches!(&now, Target::Symbolic(branch) if is_moved(branch));

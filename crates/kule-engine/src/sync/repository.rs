@@ -1,13 +1,14 @@
 //! Bringing the folder's commits, refs and index into a task.
 
 use std::collections::BTreeSet;
+use std::os::unix::ffi::OsStrExt;
 
 use kule_git::{Id, Move, RefKind, Refs, Repository, Target};
 use kule_tree::{Change, Clash, Edit, TreePath, View, escape};
 
 use super::{Intake, Synced};
 use crate::copy::{Held, Look, Pen};
-use crate::{Result, count};
+use crate::{Result, count, quoted};
 
 impl Held<'_> {
     /// What comes in as files: hooks, settings, and the git folder of each new worktree that lies in `folder`.
@@ -64,34 +65,12 @@ impl Held<'_> {
             &look.before,
             &moves.iter().filter(|change| !has_diverged(change)).cloned().collect::<Vec<_>>(),
         )?;
-        let refs = |tree: &View| Refs::read(&tree.descend(dir)?);
-        let (in_folder, head) = (refs(folder)?, TreePath::root().join("HEAD"));
-        let mut parted: Vec<(String, Option<Id>)> = in_copy
-            .diverged
-            .iter()
-            .map(|(name, target)| {
-                (
-                    format!("{} has moved on both sides", escape(RefKind::of(name).1)),
-                    target.as_ref().and_then(Target::id),
-                )
-            })
-            .collect();
-        let has_switched = refs(&look.before)?.get(&head)? != refs(&pen.view)?.get(&head)?
-            && refs(&pen.view)?.get(&head)? != in_folder.get(&head)?;
-        if parted.is_empty()
-            && has_switched
-            && in_folder.resolve(&head) != refs(&look.before)?.resolve(&head)
-        {
-            parted.push((
-                "the task's branch lacks your new commits".into(),
-                in_folder.resolve(&head),
-            ));
-        }
-        let notes: Vec<String> = parted
-            .into_iter()
-            .map(|(what, commit)| self.advice(&what, commit, !synced.marked.is_empty()))
-            .collect();
-        synced.notes.extend(notes);
+        synced.notes.extend(self.advice(
+            dir,
+            [&look.before, &pen.view, folder],
+            &in_copy.diverged,
+            !synced.marked.is_empty(),
+        )?);
         let added: Vec<Change> =
             objects.iter().filter(|object| object.before.is_none()).cloned().collect();
         // An object that the task has too is the same, however it was compressed.
@@ -107,19 +86,65 @@ impl Held<'_> {
         Ok(())
     }
 
-    /// `commit` is where the user is.
-    fn advice(&self, what: &str, commit: Option<Id>, has_markers: bool) -> String {
-        let git = format!("kule exec {} -- git", self.task.id);
-        match commit.map(|commit| commit.short()) {
-            // A rebase would meet the same conflict again.
-            Some(commit) if has_markers => format!(
-                "{what}; `{git} reset {commit}` leaves the task's work uncommitted, on top of yours"
-            ),
-            Some(commit) => format!(
-                "{what}; `{git} rebase --autostash {commit}` puts the task's commits on yours"
-            ),
-            None => format!("{what}, and the task keeps its own"),
+    /// What to do about each ref of the git folder `dir` that the task and the user have taken different ways.
+    fn advice(
+        &self,
+        dir: &TreePath,
+        [base, copy, folder]: [&View; 3],
+        diverged: &[(TreePath, Option<Target>)],
+        has_markers: bool,
+    ) -> Result<Vec<String>> {
+        let refs = |tree: &View| Refs::read(&tree.descend(dir)?);
+        let (in_base, in_task, in_folder) = (refs(base)?, refs(copy)?, refs(folder)?);
+        let (layout, mut git) = (self.layout(), format!("kule exec {} -- git", self.task.id));
+        // The workspace may be a linked worktree, with a HEAD of its own.
+        let own = layout.checkout_of(copy)?.filter(|_| *dir == layout.main_dir());
+        let head = TreePath::root()
+            .join(own.as_ref().and_then(|own| own.below(dir)).unwrap_or_default())
+            .join("HEAD");
+        if let Some(top) = layout.work_tree_of(copy, dir)?.filter(|top| !top.is_root()) {
+            git += &format!(" -C {}", quoted(&escape(layout.real(&top).as_os_str().as_bytes())));
         }
+        // A rebase would meet the same conflict again.
+        let onto = |commit: Id| match has_markers {
+            false => format!(
+                "`{git} rebase --autostash {}` puts the task's commits on yours",
+                commit.short()
+            ),
+            true => format!(
+                "`{git} reset {}` leaves the task's work uncommitted, on top of yours",
+                commit.short()
+            ),
+        };
+        let (mut notes, on) = (Vec::new(), in_task.get(&head)?);
+        for (name, target) in diverged {
+            let (kind, short) = RefKind::of(name);
+            let is_checked_out = *name == head || on == Some(Target::Symbolic(name.clone()));
+            let advice = match target.as_ref().and_then(Target::id) {
+                None => ", and the task keeps its own".into(),
+                Some(commit) if is_checked_out => format!("; {}", onto(commit)),
+                Some(commit) if kind == RefKind::Branch && in_task.get(name)?.is_some() => format!(
+                    "; `{git} rebase --autostash {} {}` switches to it, and puts the task's commits on yours",
+                    commit.short(),
+                    quoted(&escape(short))
+                ),
+                Some(id) => format!(
+                    "; `{git} update-ref {} {}` takes yours",
+                    quoted(&escape(name.as_bytes())),
+                    id.short()
+                ),
+            };
+            notes.push(format!("{} has moved on both sides{advice}", escape(short)));
+        }
+        let has_switched = on != in_base.get(&head)? && on != in_folder.get(&head)?;
+        if let Some(commit) = in_folder.resolve(&head)
+            && notes.is_empty()
+            && has_switched
+            && Some(commit) != in_base.resolve(&head)
+        {
+            notes.push(format!("the task's branch lacks your new commits; {}", onto(commit)));
+        }
+        Ok(notes)
     }
 }
 

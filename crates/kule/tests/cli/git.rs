@@ -124,6 +124,24 @@ fn a_linked_worktree() {
 }
 
 #[test]
+fn a_worktree_of_a_bare_repository() {
+    let world = task(
+        "git init -q ../origin; git -C ../origin commit -q --allow-empty -m start; git clone -q --bare ../origin ../bare; git -C ../bare worktree add -q ../project main",
+    );
+    world.inside("git commit -q --allow-empty -m next; git switch -qc topic");
+    assert_eq!(world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git switch -q -; git branch --show-current; git log --format=%s"), "main\nnext\nstart\n");
+}
+
+#[test]
+fn a_partial_clone_stays_sound_after_a_fetch() {
+    let world = task(
+        "git init -q ../origin; git -C ../origin commit -q --allow-empty -m start; git -C ../origin config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD/../origin .; mv ../origin .; git remote set-url origin file://$PWD/origin; echo origin > .git/info/exclude; (cd origin; echo a > a.txt; git add .; git commit -qm next)",
+    );
+    world.inside("git fetch -q");
+    world.sh("kule status; kule commit --approve; rm -rf origin; git fsck; git repack -qad");
+}
+
+#[test]
 fn a_git_file_cannot_open_another_repository_to_a_task() {
     let world = task(
         "git init -q ../private; echo 'gitdir: ../private/.git' > .git; git rev-parse --git-dir",
@@ -167,8 +185,8 @@ fn a_repository_that_the_task_made() {
     let world = task("echo a > a.txt");
     let original = world.tree(true);
     let wanted =
-        world.inside(&format!("git init -q -b main; git add .; git commit -qm first; {STATE}"));
-    world.sh("kule status; kule commit --approve");
+        world.inside(&format!("git init -q -b main; git add .; git commit -qm first; for n in $(seq 101); do printf 'commit refs/heads/many\\ncommitter A <a@b> 0 +0000\\ndata 0\\n'; done | git fast-import --quiet; {STATE}"));
+    world.sh("kule status; kule commit --approve; ls .git/objects/pack/*.pack");
     assert_eq!(world.sh(STATE), wanted);
     world.sh("touch a.txt.new; git status; rm a.txt.new; kule undo");
     assert_eq!(world.tree(true), original);

@@ -85,6 +85,27 @@ fn a_branch_that_moved_on_both_sides_is_rebased_in_the_task() {
 }
 
 #[test]
+fn the_advice_of_sync_is_for_the_ref_and_the_repository_that_parted() {
+    let world = task(
+        "git init -q ../main; git -C ../main commit -q --allow-empty -m start; git -C ../main worktree add -q ../project; git clone -q ../main 'a clone'; git branch side",
+    );
+    let work = |name: &str| {
+        format!(
+            "git switch -q side; git commit -q --allow-empty -m {name}; git switch -q project; git -C 'a clone' commit -q --allow-empty -m {name}"
+        )
+    };
+    world.inside(&format!("{}; git tag v1 side", work("task")));
+    world.sh(&format!("git tag v1; {}", work("mine")));
+    world.run("kule status; kule commit --approve").failed(4, "v1 has moved");
+    world.sh("kule sync").split('`').skip(1).step_by(2).for_each(|line| drop(world.sh(line)));
+    world.sh("kule status; kule commit --approve");
+    assert_eq!(
+        world.sh("git log --format=%s side; git log --format=%s project v1; git -C 'a clone' log --format=%s"),
+        "task\nmine\nstart\nstart\ntask\nmine\nstart\n"
+    );
+}
+
+#[test]
 fn commit_waits_for_git_and_for_the_users_checkout() {
     for (meanwhile, reason) in [
         ("touch .git/index.lock", "git is at work"),
