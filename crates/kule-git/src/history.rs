@@ -70,6 +70,11 @@ impl Objects {
         Ok(Some(History { held: is_listed.then_some(held), ..History::default() }))
     }
 
+    /// Whether the history of `tip` stops, as after a shallow fetch, at a commit that the user does not have.
+    pub fn is_cut_short(&self, tip: Id) -> bool {
+        self.shallow.iter().any(|&end| !self.user_has(end) && self.contains(tip, end))
+    }
+
     /// Whether `tip` is `ancestor`, or comes after it.
     pub fn contains(&self, tip: Id, ancestor: Id) -> bool {
         tip == ancestor

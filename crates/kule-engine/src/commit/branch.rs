@@ -109,6 +109,12 @@ impl Engine {
             |id| vec![Move::Ref { name: full_name.clone(), old: None, new: Some(Target::Id(id)) }];
         let objects = Objects::open(&review.look.after.descend(&dir)?, &review.layout.real(&dir))?;
         if let Some(parent) = parent {
+            if objects.is_cut_short(parent) {
+                return Err(Error::new(
+                    "the task's commits rest on a shallow fetch that your repository does not have",
+                    "make the same fetch in your folder first, or commit without --branch",
+                ));
+            }
             let mut fitted = Fitted::default();
             fitter.reconcile(
                 &fitter.new_objects(&gather(

@@ -129,7 +129,7 @@ impl<'a> Chosen<'a> {
     pub fn asking(&self) -> impl Iterator<Item = &'a Effect> {
         let is_asked_for = |effect: &Effect| match &effect.subject {
             Subject::File(difference) => self.review.is_included(&difference.path),
-            Subject::Git(_) => false,
+            Subject::Git(git) => self.review.is_included(&git.repository),
         };
         self.taken
             .iter()

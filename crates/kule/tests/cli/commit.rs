@@ -230,6 +230,14 @@ fn ignored_paths_stay_in_the_task_until_they_are_asked_for() {
 }
 
 #[test]
+fn asking_for_an_ignored_folder_covers_the_repositories_in_it_and_no_other() {
+    let world = git_task("echo deps > .gitignore");
+    world.inside("git clone -q . deps/library; git tag v1");
+    world.sh("kule commit --include-ignored -- deps; git -C deps/library fsck");
+    assert_eq!(world.effects(""), ["ask created git tag v1"]);
+}
+
+#[test]
 fn asking_for_an_ignored_path_approves_no_deletion_outside_it() {
     let world = task("echo build > .gitignore; echo all: > Makefile");
     world.inside("mkdir build; mv Makefile build");

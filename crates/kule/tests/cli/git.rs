@@ -216,6 +216,9 @@ fn objects_that_no_ref_reaches_go_in_with_the_file_that_needs_them() {
         "git fsck --no-dangling; git log --format=%s",
     );
 
+    world.inside("git -C origin commit -q --amend --allow-empty -m 3; git fetch -q --depth 1 ./origin; git switch -qc cut FETCH_HEAD");
+    world.run("kule status; kule commit --approve --branch topic").failed(2, "a shallow fetch");
+
     let world = task(TWO_BRANCHES);
     world.inside("echo dirty > b.txt; git rebase --autostash side || true");
     world.sh("kule status; kule commit --approve; git rebase --abort");
