@@ -1,6 +1,6 @@
 //! Bringing the folder's commits, refs and index into a task.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 
 use kule_git::{Id, Move, RefKind, Refs, Repository, Target};
@@ -164,17 +164,14 @@ fn follow_removal(
         synced.notes.push(format!("you removed {dir}; the task keeps it, since it has work there"));
         return Ok(());
     }
-    let paths: BTreeSet<&TreePath> = own
-        .into_iter()
-        .filter(|own| own.dir == *dir)
-        .chain([removed])
-        .flat_map(Repository::changes)
-        .map(|change| &change.path)
-        .collect();
-    let removal = |path: &TreePath| Edit { path: path.clone(), from: None, to: None };
-    intake.edits.extend(
-        pen.fit(&paths.into_iter().map(removal).collect::<Vec<_>>(), Clash::Overwrite)?.edits,
-    );
+    let written = own.into_iter().filter(|own| own.dir == *dir).flat_map(Repository::changes);
+    let mut wanted: BTreeMap<&TreePath, _> = written.map(|change| (&change.path, None)).collect();
+    // A pointer may have taken the folder's place, as when a submodule's is moved.
+    wanted.extend(removed.changes().map(|change| (&change.path, change.after.clone())));
+    let edit =
+        |(path, after): (&TreePath, _)| Change { path: path.clone(), before: None, after }.into();
+    let edits: Vec<Edit> = wanted.into_iter().map(edit).collect();
+    intake.edits.extend(pen.fit(&edits, Clash::Overwrite)?.edits);
     intake.base.extend(removed.changes().cloned());
     synced.git = true;
     Ok(())

@@ -74,6 +74,16 @@ fn sync_follows_worktrees_and_repositories_that_come_and_go() {
 }
 
 #[test]
+fn sync_follows_a_submodule_whose_git_folder_moves() {
+    let world = task(
+        "git init -q; git init -q library; git -C library commit -q --allow-empty -m start; git submodule -q add ./library",
+    );
+    world.sh("git submodule -q absorbgitdirs; kule sync");
+    assert_eq!(world.effects(""), NOTHING);
+    assert_eq!(world.inside("git -C library log --format=%s"), "start\n");
+}
+
+#[test]
 fn a_branch_that_moved_on_both_sides_is_rebased_in_the_task() {
     let world = git_task("echo a > a.txt; echo b > b.txt");
     world.inside("echo task > a.txt; git commit -qam task");
