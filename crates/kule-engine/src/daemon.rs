@@ -8,7 +8,7 @@ use std::time::Duration;
 use kule_tree::{Lock, random_hex};
 use serde::{Deserialize, Serialize};
 
-use crate::history::replace_file;
+use crate::home::replace_file;
 use crate::{Engine, Result};
 
 /// No task can read this, since none sees Kule's home.

@@ -4,14 +4,14 @@
 //! the newest entry's hash, so that removing entries from the end shows too.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use ed25519_dalek::{Signature, Signer, SigningKey};
 use kule_tree::{At, Hash, Lock};
 use serde::{Deserialize, Serialize};
 
+use crate::home::replace_file;
 use crate::store::{Durability, pack, unpack};
 use crate::{Engine, Error, Result, now, path_text};
 
@@ -217,14 +217,4 @@ fn read_head(key: &SigningKey, stored: &[u8]) -> Option<Head> {
 fn is_signed(key: &SigningKey, message: &[u8], signature: &[u8]) -> bool {
     Signature::from_slice(signature)
         .is_ok_and(|signature| key.verify_strict(message, &signature).is_ok())
-}
-
-/// Only the user can read the new file.
-pub(crate) fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
-    let draft = path.with_added_extension("draft");
-    let mut file =
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    file.write_all(content)?;
-    file.sync_all()?;
-    fs::rename(draft, path)
 }

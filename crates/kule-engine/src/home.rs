@@ -1,8 +1,8 @@
 //! Kule's home: where it is, whether it is Kule's, and what goes where in it.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use kule_sandbox::AbsPath;
@@ -129,4 +129,14 @@ pub(crate) fn key(path: &Path) -> String {
 
 fn unusable(path: &Path, error: io::Error) -> Error {
     Error::new(format!("cannot use {} as Kule's home: {error}", shown(path)), ELSEWHERE)
+}
+
+/// Writes a file whole or not at all. Only the user can read it.
+pub(crate) fn replace_file(path: &Path, content: &[u8]) -> io::Result<()> {
+    let draft = path.with_added_extension("draft");
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    file.write_all(content)?;
+    file.sync_all()?;
+    fs::rename(draft, path)
 }

@@ -10,7 +10,7 @@ use kule_policy::HostName;
 use kule_sandbox::AbsPath;
 use serde::{Deserialize, Serialize};
 
-use crate::history::replace_file;
+use crate::home::replace_file;
 use crate::rules::parse_host;
 use crate::{Allowance, Engine, Error, Remembered, Result, Scope, few, shown};
 

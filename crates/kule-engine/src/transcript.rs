@@ -9,7 +9,7 @@ use kule_tree::Lock;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::history::replace_file;
+use crate::home::replace_file;
 use crate::store::{Durability, Store};
 use crate::{Engine, Result, Task};
 

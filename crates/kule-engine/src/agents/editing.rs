@@ -81,7 +81,7 @@ impl Engine {
         edit(&mut file)?;
         // It may be a link into the user's dotfiles.
         let path = self.profiles_path().canonicalize().unwrap_or_else(|_| self.profiles_path());
-        Ok(crate::history::replace_file(&path, file.text().as_bytes())?)
+        Ok(crate::home::replace_file(&path, file.text().as_bytes())?)
     }
 }
 

@@ -12,7 +12,7 @@ use kule_tree::{Dir, Hash, Kind, Lock, Node, TreePath, View, random_hex};
 use serde::Serialize;
 
 use super::{Known, Origin, unapproved};
-use crate::history::replace_file;
+use crate::home::replace_file;
 use crate::settings::read_text;
 use crate::{Engine, Error, Result, escape, path_text, shown};
 

@@ -125,7 +125,7 @@ impl Held<'_> {
                 && !store.exists()
                 && let Some(text) = first_copy(agent, at, workspace)
             {
-                crate::history::replace_file(store, &text)?;
+                crate::home::replace_file(store, &text)?;
             }
             shared.extend(share(at, store.clone(), false));
         }

@@ -7,7 +7,7 @@ use kule_agent::{Listed, REGISTRY_URL};
 use ureq::http::Uri;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 
-use crate::history::replace_file;
+use crate::home::replace_file;
 use crate::{Engine, Error, Result, escape};
 
 pub struct Registry {

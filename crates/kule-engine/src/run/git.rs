@@ -28,7 +28,7 @@ impl Held<'_> {
         }
         let file = self.folder().join("gitignore");
         if !std::fs::read(&file).is_ok_and(|old| old == text) {
-            crate::history::replace_file(&file, text)?;
+            crate::home::replace_file(&file, text)?;
         }
         Ok(Some(Mount::new(GIT_EXCLUDES, Source::ReadOnly(file))))
     }
