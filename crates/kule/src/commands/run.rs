@@ -139,8 +139,8 @@ fn turn(context: &Context, mut setup: Setup, prompt: Prompt, commits: bool) -> R
     // Whoever follows it sees it busy from the start.
     let outcome = mailbox.request(Wish::Prompt(prompt));
     mailbox.close();
-    let conversation = Conversation::start(&context.engine, Setup { asks, ..setup }, show)?;
     let interruption = Interruption::catch(move || mailbox.cancel())?;
+    let conversation = Conversation::start(&context.engine, Setup { asks, ..setup }, show)?;
     let _ = busy(launch::STARTING, || start.recv());
     let (ran, outcome) = (conversation.finish(), outcome());
     let interrupted = interruption.exit_code();

@@ -49,7 +49,7 @@ fn at_every_write(
     fault: &str,
     check: impl Fn(&Outcome, usize),
 ) -> usize {
-    world.sh("for lock in ~/.kule/tasks/*/keeper.alive; do test ! -e $lock || flock $lock true; done; mkdir ../saved; find ~/.kule/tasks -type f -perm 0 -empty -delete; cp -a ~/.kule ../saved/home; cp -a . ../saved/project");
+    world.sh("for lock in ~/.kule/tasks/*/keeper.alive; do test ! -e $lock || flock $lock true; done; mkdir ../saved; cp -a ~/.kule ../saved/home; cp -a . ../saved/project");
     let restore = "chmod -R u+rwX . ~/.kule; rm -rf ~/.kule; find . -mindepth 1 -delete; cp -a ../saved/home ~/.kule; cp -a ../saved/project/. .";
     let mut runs = 0;
     // Calls are counted for each thread, so the main thread gets a pass of its own.

@@ -56,9 +56,9 @@ fn there_is_no_offer_after_a_command_that_nobody_typed_to_or_in_an_old_task() {
     let world = world("");
     let mut terminal = Terminal::open(
         &world,
-        "kule exec -- touch a.txt; kule exec -c -- sh -c 'echo ready; read x; touch b.txt'; echo finished",
+        "kule exec -- touch a.txt; kule exec -c -- sh -c 'echo listening; read x; touch b.txt'; echo finished",
     );
-    terminal.expect("ready");
+    terminal.expect("listening");
     terminal.press("typed\r");
     assert!(!terminal.expect("finished").contains("discard"));
     assert_eq!(world.sh("echo 'echo $((6 * 7))' | kule shell -qc"), "42\n");

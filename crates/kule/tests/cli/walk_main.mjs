@@ -62,6 +62,7 @@ await walk(async (open) => {
   await page.keyboard.press("Enter");
   assert.equal(await field("Prompt").inputValue(), "/review \n@src/cart.ts ");
   await app.send([{ say: "Waiting." }, "hang"]);
+  await sees(/^Waiting\./);
   await button("Stop").waitFor();
   await page.keyboard.press("Escape");
   await sees("The turn was cancelled.");
