@@ -35,7 +35,7 @@ pub use meaning::{Move, RefKind, Repository, read_repositories};
 pub use merge::merger;
 pub use objects::Objects;
 pub use patch::{quote, write_patch};
-pub use refs::{Heads, Refs, Target};
+pub use refs::{Heads, Refs, Target, switched};
 pub use restamp::Restamper;
 pub use role::FileRole;
 pub use stash::{Stashed, stashed_only_in};

@@ -22,7 +22,7 @@ pub struct Refs {
     packed: BTreeMap<TreePath, Id>,
 }
 
-/// The HEAD of each checkout.
+/// The HEAD of each checkout, and the tips of the branches that one switches between.
 pub type Heads = BTreeMap<TreePath, Target>;
 
 pub(crate) const PACKED: &[u8] = b"packed-refs";
@@ -106,6 +106,12 @@ impl Refs {
         let mut obstacles = Vec::new();
         let newly_busy: Vec<TreePath> =
             self.busy()?.into_iter().filter(|head| !busy.contains(head)).collect();
+        // A switch carries the files and index of the tips that it was made with.
+        for branch in switched(moves).flatten().flatten().filter(|branch| !is_moved(branch)) {
+            if expected.contains_key(branch) && expected.get(branch) != self.get(branch)?.as_ref() {
+                obstacles.push(format!("{} has moved", escape(RefKind::of(branch).1)));
+            }
+        }
         let is_bare = setting(&self.dir, "core.bare")?.is_some_and(|value| value == b"true");
         for (head, now) in self.heads()? {
             // A bare repository's own HEAD has no files that could fall behind it.
@@ -113,6 +119,7 @@ impl Refs {
                 continue;
             }
             let is_touched = is_moved(&head)
+                || self.rebasing(&head).is_some_and(|branch| is_moved(&branch))
                 || is_restaged(&head)
                 || matches!(&now, Target::Symbolic(branch) if is_moved(branch));
             if is_touched && newly_busy.contains(&head) {
@@ -132,6 +139,19 @@ impl Refs {
             }
         }
         Ok(obstacles)
+    }
+
+    /// The branch that a checkout is rebasing. Its HEAD is detached meanwhile, and git sets the branch at the end.
+    pub fn rebasing(&self, head: &TreePath) -> Option<TreePath> {
+        ["rebase-merge", "rebase-apply"].into_iter().find_map(|state| {
+            let state = self.dir.descend(&head.parent().join(state)).ok()?;
+            ref_name(state.read(b"head-name", 1 << 20).ok()??.trim_ascii_end())
+        })
+    }
+
+    /// The tips of these branches, for [`Refs::obstacles`] to expect.
+    pub fn pin<'a>(&self, branches: impl Iterator<Item = &'a TreePath>) -> Heads {
+        branches.filter_map(|name| Some((name.clone(), self.get(name).ok()??))).collect()
     }
 
     /// The checkouts, by their HEADs, that are in the middle of a merge, rebase or the like.
@@ -172,6 +192,16 @@ impl Refs {
     }
 }
 
+/// For each HEAD that `moves` switch, the branch that it leaves and the one that it goes to.
+pub fn switched(moves: &[Move]) -> impl Iterator<Item = [Option<&TreePath>; 2]> {
+    moves.iter().filter_map(|change| match change {
+        Move::Ref { name, old, new } if RefKind::of(name).0 == RefKind::Head => {
+            Some([old, new].map(|side| side.as_ref()?.branch()))
+        }
+        _ => None,
+    })
+}
+
 fn ref_name(name: &[u8]) -> Option<TreePath> {
     gix::validate::reference::name(name.as_bstr())
         .ok()
@@ -200,6 +230,13 @@ impl Target {
         match self {
             Self::Id(id) => Some(*id),
             Self::Symbolic(_) => None,
+        }
+    }
+
+    pub fn branch(&self) -> Option<&TreePath> {
+        match self {
+            Self::Id(_) => None,
+            Self::Symbolic(name) => Some(name),
         }
     }
 

@@ -91,7 +91,14 @@ impl Engine {
             chosen
                 .repositories
                 .iter()
-                .flat_map(|repository| repository.objects.iter().chain(&repository.rest))
+                .flat_map(|repository| {
+                    // What the task has pruned stays in the base, whose refs an undo moves back.
+                    let objects = repository.dir.join("objects");
+                    let all = repository.objects.iter().chain(&repository.rest);
+                    all.filter(move |change| {
+                        change.after.is_some() || !change.path.starts_with(&objects)
+                    })
+                })
                 .chain(&chosen.changes)
         };
         base.take_in(absorbed());

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use kule_git::{
     Heads, Id, Lowering, Move, Objects, RefKind, Refs, Repository, Target, gather, missing,
-    named_objects, names_objects,
+    named_objects, names_objects, switched,
 };
 use kule_tree::{Change, Clash, Edit, Saved, TreePath, View};
 use serde::{Deserialize, Serialize};
@@ -42,13 +42,15 @@ impl Unit {
 
     fn of(repository: &Repository, review: &Review) -> Result<Self> {
         let (after, dir) = (&review.look.after, &repository.dir);
-        let mut heads = Refs::read(&after.descend(dir)?)?.heads()?;
+        let refs = Refs::read(&after.descend(dir)?)?;
+        let mut heads = refs.heads()?;
         heads.retain(|head, _| {
             review
                 .layout
                 .work_tree_of(after, &dir.join(head.parent().as_bytes()))
                 .is_ok_and(|top| top.is_some())
         });
+        heads.extend(refs.pin(switched(&repository.moves).filter_map(|[_, to]| to)));
         let busy = |tree: &View| Refs::read(&tree.descend(dir)?)?.busy();
         let busy = [busy(&review.look.before)?, busy(after)?].concat();
         Ok(Self {
@@ -117,6 +119,7 @@ impl Fitter<'_> {
             let before = review.look.before.descend(&unit.dir)?;
             let named = named_objects(objects, &before, edits.iter().map(|edit| &edit.path))?;
             done.objects = gather(objects, &done.moves, &named, &target, self.contents.blobs)?;
+            done.heads.extend(refs.pin(switched(&done.moves).flatten().flatten()));
             done.unpushed = unpushed(&done, &refs, objects)?;
         } else if let Some(id) = missing(
             &Objects::open(&target, &self.layout.real(&unit.dir))?,

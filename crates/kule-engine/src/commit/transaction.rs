@@ -184,16 +184,20 @@ impl Planned {
         self.journal.journals.iter().all(|journal| journal.edits().is_empty())
     }
 
+    /// The folders that would go, but hold other things.
+    pub fn kept(&self) -> impl Iterator<Item = TreePath> {
+        self.journal.journals.iter().enumerate().flat_map(|(tree, journal)| {
+            journal.kept().iter().map(move |path| top_of(tree).join(path.as_bytes()))
+        })
+    }
+
     pub fn receipt(&self, commit: Commit, branch: Option<String>) -> Receipt {
         let changes: Vec<Change> = self.done.edits.iter().map(Edit::change).collect();
-        let kept = self.journal.journals.iter().enumerate().flat_map(|(tree, journal)| {
-            journal.kept().iter().map(move |path| top_of(tree).join(path.as_bytes()))
-        });
         Receipt {
             commit,
             paths: named_paths(&changes).cloned().collect(),
             merged: self.merged.clone(),
-            kept: kept.collect(),
+            kept: self.kept().collect(),
             git: edits_of(&self.journal.journals).any(|edit| kule_git::is_in_git(&edit.path)),
             branch,
         }

@@ -42,6 +42,15 @@ impl Engine {
             )
         };
         let planned = folder.plan(fitted, &conflict)?;
+        // What the user has added to a repository would be of no use without the rest of it.
+        for (dir, _) in &record.folder.new_repositories {
+            if planned.kept().any(|path| path == dir.join("objects") || path == dir.join("refs")) {
+                return Err(conflict(vec![Clashing::new(
+                    dir,
+                    "the repository has new objects or refs",
+                )]));
+            }
+        }
 
         let bases = held
             .as_ref()

@@ -58,7 +58,16 @@ impl Held<'_> {
             return Ok(());
         }
         let lower = |tree: &View, moves: &[Move]| self.lower(tree, dir, moves);
-        let in_copy = lower(&pen.view, &over_staged(look, repository, &mut synced.notes)?)?;
+        let refs = |tree: &View| Refs::read(&tree.descend(dir)?);
+        let refs = [refs(&look.before)?, refs(&pen.view)?, refs(folder)?];
+        let underfoot = underfoot(&refs)?;
+        let mut wanted = over_staged(look, repository, &mut synced.notes)?;
+        wanted.retain(
+            |change| !matches!(change, Move::Ref { name, .. } if underfoot.contains_key(name)),
+        );
+        let mut in_copy = lower(&pen.view, &wanted)?;
+        // One that the user has deleted becomes a new branch of the task's.
+        in_copy.diverged.extend(underfoot.into_iter().filter(|(_, tip)| tip.is_some()));
         // A branch that both sides moved keeps its old base, so that it stays in conflict until it is rebased.
         let has_diverged = |change: &Move| matches!(change, Move::Ref { name, .. } if in_copy.diverged.iter().any(|(other, _)| other == name));
         let in_base = lower(
@@ -67,20 +76,21 @@ impl Held<'_> {
         )?;
         synced.notes.extend(self.advice(
             dir,
-            [&look.before, &pen.view, folder],
+            &pen.view,
+            &refs,
             &in_copy.diverged,
             !synced.marked.is_empty(),
         )?);
         let added: Vec<Change> =
             objects.iter().filter(|object| object.before.is_none()).cloned().collect();
+        // The user's refs may need objects of the base that the task has pruned.
+        let own = look.meaning.repositories.iter().filter(|own| own.dir == *dir);
+        let pruned = own.flat_map(|own| &own.objects).filter(|object| object.after.is_none());
+        let changes = pruned.map(Change::reversed).chain(added.clone()).chain(in_copy.changes);
         // An object that the task has too is the same, however it was compressed.
-        intake.edits.extend(
-            pen.fit(
-                &added.iter().chain(&in_copy.changes).cloned().map(Edit::from).collect::<Vec<_>>(),
-                Clash::Refuse,
-            )?
-            .edits,
-        );
+        intake
+            .edits
+            .extend(pen.fit(&changes.map(Edit::from).collect::<Vec<_>>(), Clash::Refuse)?.edits);
         intake.base.extend(added.into_iter().chain(in_base.changes));
         synced.git = true;
         Ok(())
@@ -90,12 +100,11 @@ impl Held<'_> {
     fn advice(
         &self,
         dir: &TreePath,
-        [base, copy, folder]: [&View; 3],
+        copy: &View,
+        [in_base, in_task, in_folder]: &[Refs; 3],
         diverged: &[(TreePath, Option<Target>)],
         has_markers: bool,
     ) -> Result<Vec<String>> {
-        let refs = |tree: &View| Refs::read(&tree.descend(dir)?);
-        let (in_base, in_task, in_folder) = (refs(base)?, refs(copy)?, refs(folder)?);
         let (layout, mut git) = (self.layout(), format!("kule exec {} -- git", self.task.id));
         // The workspace may be a linked worktree, with a HEAD of its own.
         let own = layout.checkout_of(copy)?.filter(|_| *dir == layout.main_dir());
@@ -134,7 +143,19 @@ impl Held<'_> {
                     id.short()
                 ),
             };
-            notes.push(format!("{} has moved on both sides{advice}", escape(short)));
+            let how = match in_task.get(name)? == in_base.get(name)? {
+                true => "in your folder, while the task is on it",
+                false => "on both sides",
+            };
+            notes.push(format!("{} has moved {how}{advice}", escape(short)));
+        }
+        if let (Some(old), Some(new)) = (&on, in_folder.get(&head)?)
+            && on == in_base.get(&head)?
+            && *old != new
+            && in_task.resolve(&head) != in_base.resolve(&head)
+            && old.branch().is_some()
+        {
+            notes.push(format!("the task has followed you to {new}; its commits stay on {old}, and their changes came along uncommitted"));
         }
         let has_switched = on != in_base.get(&head)? && on != in_folder.get(&head)?;
         if let Some(commit) = in_folder.resolve(&head)
@@ -146,6 +167,22 @@ impl Held<'_> {
         }
         Ok(notes)
     }
+}
+
+/// The branches that the task has switched to, or is rebasing, and only the user has moved, with the user's tips.
+/// Moved without their files, they would leave the reverse of the user's commits staged.
+fn underfoot([base, task, folder]: &[Refs; 3]) -> Result<BTreeMap<TreePath, Option<Target>>> {
+    let mut found = BTreeMap::new();
+    for (head, on) in task.heads()? {
+        let Some(branch) = on.branch().cloned().or_else(|| task.rebasing(&head)) else { continue };
+        let is_on = |refs: &Refs| refs.get(&head).map(|now| now.as_ref() == Some(&on));
+        let files_come_too = is_on(folder)? && task.resolve(&head) == base.resolve(&head);
+        let (was, tip) = (base.get(&branch)?, folder.get(&branch)?);
+        if !is_on(base)? && !files_come_too && tip != was && task.get(&branch)? == was {
+            found.insert(branch, tip);
+        }
+    }
+    Ok(found)
 }
 
 /// A repository that the user has removed goes from the task too, unless the task has work there.

@@ -116,6 +116,66 @@ fn the_advice_of_sync_is_for_the_ref_and_the_repository_that_parted() {
 }
 
 #[test]
+fn no_switch_lands_on_a_branch_that_has_moved_since() {
+    let world = git_task("echo a > a.txt");
+    let advance = |branch: &str| {
+        format!("git switch -q {branch}; echo mine >> a.txt; git commit -qam mine; git switch -q -")
+    };
+    world.sh("git branch side; kule sync");
+    world.inside("git switch -q side");
+    world.sh(&advance("side"));
+    world.run("kule status; kule commit --approve").failed(4, "side has moved");
+    let synced = world.sh("kule sync");
+    assert_eq!(world.inside("git status --short"), "");
+    world.sh(synced.split('`').nth(1).expect(&synced));
+    assert_eq!(
+        world.sh(
+            "kule status > /dev/null; kule commit --approve > /dev/null; git status -sb; cat a.txt"
+        ),
+        "## side\na\nmine\n"
+    );
+    world.run(&format!("{}; kule undo", advance("main"))).failed(4, "main has moved");
+
+    world.sh("kule sync");
+    world.inside("git commit -q --allow-empty -m task");
+    assert!(world.sh("git switch -qc other; kule sync").contains("its commits stay on side"));
+}
+
+#[test]
+fn a_branch_is_not_moved_under_a_rebase() {
+    let world = task(TWO_BRANCHES);
+    world.inside("git branch -f side main");
+    world.run("git rebase main side; kule status; kule commit --approve").failed(4, "under way");
+    world.sh("git rebase --abort; git switch -q main; kule rollback");
+    world.inside("git rebase side || true");
+    world.sh("git commit -q --allow-empty -m mine; kule sync");
+    world.inside("git rebase --abort");
+    assert_eq!(world.effects(""), NOTHING);
+}
+
+#[test]
+fn what_the_task_has_pruned_comes_back_with_the_refs_that_need_it() {
+    const PRUNE: &str = "git stash drop -q; git gc -q --prune=now";
+    let world = task(
+        "git init -q; touch a.txt; git add a.txt; git commit -qm start; echo a > a.txt; git stash -q",
+    );
+    world.inside(PRUNE);
+    world.sh("kule status; kule commit --approve; kule undo; kule rollback");
+    world.inside(&format!("git fsck; {PRUNE}"));
+    world.sh("git branch kept stash; kule sync");
+    world.inside("git fsck");
+}
+
+#[test]
+fn undo_leaves_a_new_repository_that_the_user_has_added_to() {
+    let world = task("echo a > a.txt");
+    world.inside("git init -q; git add a.txt; git commit -qm start");
+    world.sh("kule status; kule commit --approve; echo mine > b.txt; git add b.txt; rm b.txt");
+    world.run("kule undo").failed(4, "the repository has new objects");
+    assert_eq!(world.sh("git show :b.txt"), "mine\n");
+}
+
+#[test]
 fn commit_waits_for_git_and_for_the_users_checkout() {
     for (meanwhile, reason) in [
         ("touch .git/index.lock", "git is at work"),

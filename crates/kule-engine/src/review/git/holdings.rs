@@ -39,8 +39,10 @@ impl Reader<'_> {
             let submodule = held.new.filter(Entry::is_submodule);
             // The deletion of a file that an earlier commit added is told with that addition.
             let is_news = !is_reviewed && (held.new.is_some() || !unreviewed.contains_key(&path));
+            let is_masked = held.new.is_some_and(|entry| self.is_masked(&path, entry));
             let note = submodule
                 .map(|entry| format!("points the submodule {path} at {}", entry.id.short()))
+                .or_else(|| is_masked.then(|| format!("holds {path} with placeholders, which git would write over your real values")))
                 .or_else(|| is_news.then(|| self.unreviewed_note(&path, held, &one)));
             unreviewed.extend(note.map(|note| (path, (Reverse(one.verdict), note))));
             judgement = judgement.and(one);
@@ -64,6 +66,11 @@ impl Reader<'_> {
             verdict => format!(" ({verdict}: {})", judgement.rules.join(", ")),
         };
         format!("{what} {path}, which the reviewed files do not{verdict}")
+    }
+
+    fn is_masked(&self, path: &TreePath, entry: Entry) -> bool {
+        crate::masking::is_masked(&self.review.look.before, path)
+            && matches!(self.objects.text(entry), Ok(Some(text)) if kule_mask::has_placeholder(&text.0))
     }
 
     /// Whether the review has an effect at `path`.
