@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
 
-use kule_git::{Id, Move, RefKind, Refs, Repository, Target};
+use kule_git::{Id, Move, Objects, RefKind, Refs, Repository, Target};
 use kule_tree::{Change, Clash, Edit, TreePath, View, escape};
 
 use super::{Intake, Synced};
@@ -66,10 +66,10 @@ impl Held<'_> {
             |change| !matches!(change, Move::Ref { name, .. } if underfoot.contains_key(name)),
         );
         let mut in_copy = lower(&pen.view, &wanted)?;
-        // One that the user has deleted becomes a new branch of the task's.
-        in_copy.diverged.extend(underfoot.into_iter().filter(|(_, tip)| tip.is_some()));
+        in_copy.diverged.extend(underfoot);
         // A branch that both sides moved keeps its old base, so that it stays in conflict until it is rebased.
-        let has_diverged = |change: &Move| matches!(change, Move::Ref { name, .. } if in_copy.diverged.iter().any(|(other, _)| other == name));
+        // One that the user has deleted becomes a new branch of the task's.
+        let has_diverged = |change: &Move| matches!(change, Move::Ref { name, .. } if in_copy.diverged.iter().any(|(other, tip)| other == name && tip.is_some()));
         let in_base = lower(
             &look.before,
             &moves.iter().filter(|change| !has_diverged(change)).cloned().collect::<Vec<_>>(),
@@ -114,12 +114,20 @@ impl Held<'_> {
         if let Some(top) = layout.work_tree_of(copy, dir)?.filter(|top| !top.is_root()) {
             git += &format!(" -C {}", quoted(&escape(layout.real(&top).as_os_str().as_bytes())));
         }
+        let objects = Objects::open(&copy.descend(dir)?, &layout.real(dir))?;
+        // A plain rebase would bring back the commits that the user has amended or dropped.
+        let rebase = |name: &TreePath, commit: Id| match in_base
+            .resolve(name)
+            .zip(in_task.resolve(name))
+        {
+            Some((old, own)) if !objects.contains(commit, old) && objects.contains(own, old) => {
+                format!("{git} rebase --autostash --onto {} {}", commit.short(), old.short())
+            }
+            _ => format!("{git} rebase --autostash {}", commit.short()),
+        };
         // A rebase would meet the same conflict again.
-        let onto = |commit: Id| match has_markers {
-            false => format!(
-                "`{git} rebase --autostash {}` puts the task's commits on yours",
-                commit.short()
-            ),
+        let onto = |name: &TreePath, commit: Id| match has_markers {
+            false => format!("`{}` puts the task's commits on yours", rebase(name, commit)),
             true => format!(
                 "`{git} reset {}` leaves the task's work uncommitted, on top of yours",
                 commit.short()
@@ -131,10 +139,10 @@ impl Held<'_> {
             let is_checked_out = *name == head || on == Some(Target::Symbolic(name.clone()));
             let advice = match target.as_ref().and_then(Target::id) {
                 None => ", and the task keeps its own".into(),
-                Some(commit) if is_checked_out => format!("; {}", onto(commit)),
+                Some(commit) if is_checked_out => format!("; {}", onto(name, commit)),
                 Some(commit) if kind == RefKind::Branch && in_task.get(name)?.is_some() => format!(
-                    "; `{git} rebase --autostash {} {}` switches to it, and puts the task's commits on yours",
-                    commit.short(),
+                    "; `{} {}` switches to it, and puts the task's commits on yours",
+                    rebase(name, commit),
                     quoted(&escape(short))
                 ),
                 Some(id) => format!(
@@ -144,10 +152,11 @@ impl Held<'_> {
                 ),
             };
             let how = match in_task.get(name)? == in_base.get(name)? {
-                true => "in your folder, while the task is on it",
-                false => "on both sides",
+                _ if target.is_none() => "is gone from your folder",
+                true => "has moved in your folder, while the task is on it",
+                false => "has moved on both sides",
             };
-            notes.push(format!("{} has moved {how}{advice}", escape(short)));
+            notes.push(format!("{} {how}{advice}", escape(short)));
         }
         if let (Some(old), Some(new)) = (&on, in_folder.get(&head)?)
             && on == in_base.get(&head)?
@@ -163,7 +172,8 @@ impl Held<'_> {
             && has_switched
             && Some(commit) != in_base.resolve(&head)
         {
-            notes.push(format!("the task's branch lacks your new commits; {}", onto(commit)));
+            notes
+                .push(format!("the task's branch lacks your new commits; {}", onto(&head, commit)));
         }
         Ok(notes)
     }
@@ -218,13 +228,19 @@ fn follow_removal(
 /// That lacks their edits, so the task's next `git commit` would revert them.
 fn over_staged(look: &Look, theirs: &Repository, notes: &mut Vec<String>) -> Result<Vec<Move>> {
     let mut moves = theirs.moves.clone();
-    let own = look.meaning.repositories.iter().filter(|own| own.dir == theirs.dir);
-    for own in own.flat_map(|own| &own.moves) {
+    let own = look.meaning.repositories.iter().find(|own| own.dir == theirs.dir);
+    let own_moves = own.map_or(&[][..], |own| &own.moves);
+    for own in own_moves {
         let Move::Index { checkout, entries: staged } = own else { continue };
-        let head = |tree: &View| {
-            Refs::read(&tree.descend(&theirs.dir)?).map(|refs| refs.resolve(&checkout.join("HEAD")))
+        let head = checkout.join("HEAD");
+        let switches = |moves: &[Move]| {
+            moves.iter().any(|change| matches!(change, Move::Ref { name, .. } if *name == head))
         };
-        if head(&look.before)? != head(&look.after)? {
+        let tip =
+            |tree: &View| Refs::read(&tree.descend(&theirs.dir)?).map(|refs| refs.resolve(&head));
+        // On the user's other branch, what the task has committed is only staged too.
+        let follows = switches(&theirs.moves) && !switches(own_moves);
+        if !follows && tip(&look.before)? != tip(&look.after)? {
             continue;
         }
         let entries = moves.iter_mut().filter_map(|change| match change {

@@ -135,10 +135,31 @@ fn no_switch_lands_on_a_branch_that_has_moved_since() {
         "## side\na\nmine\n"
     );
     world.run(&format!("{}; kule undo", advance("main"))).failed(4, "main has moved");
+}
 
-    world.sh("kule sync");
-    world.inside("git commit -q --allow-empty -m task");
-    assert!(world.sh("git switch -qc other; kule sync").contains("its commits stay on side"));
+#[test]
+fn a_task_follows_the_user_to_another_branch() {
+    let world = git_task("seq 9 > a.txt");
+    world.inside("echo task >> a.txt; git commit -qam task");
+    let synced =
+        world.sh("git branch -m other; sed -i s/1/mine/ a.txt; git commit -qam mine; kule sync");
+    assert!(synced.contains("its commits stay on main"), "{synced}");
+    assert_eq!(
+        world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git status -sb; git log --format=%s main"),
+        "## other\n M a.txt\ntask\nstart\n"
+    );
+}
+
+#[test]
+fn the_advice_of_sync_brings_back_no_commit_that_the_user_dropped() {
+    let world = git_task("echo a > a.txt; git add a.txt; git commit -qm first; echo b > a.txt");
+    world.inside("touch b.txt; git add b.txt; git commit -qm task");
+    let synced = world.sh("git reset -q --hard HEAD~; kule sync");
+    world.sh(synced.split('`').nth(1).expect(&synced));
+    assert_eq!(
+        world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git status -s; git log --format=%s"),
+        "task\nfirst\n"
+    );
 }
 
 #[test]
