@@ -20,6 +20,9 @@ pub struct Restored {
     pub saved_in: u32,
 }
 
+/// Taking back an ignore rule uncovers the files that it hid, which may hold more rules.
+const MAX_UNCOVERINGS: usize = 8;
+
 impl Engine {
     /// Throws away the changes at or under `paths`, or all if there are none.
     pub fn rollback(&self, task: &Task, paths: &[TreePath]) -> Result<Restored> {
@@ -32,8 +35,7 @@ impl Engine {
             return Err(unmatched(path, task, &look.ignored));
         }
         let mut restored = Restored { files: 0, git: false, saved_in: held.save_for_good(&look)? };
-        // Taking back an ignore rule uncovers the files that it hid, which may hold more rules.
-        for _ in 0..8 {
+        for _ in 0..MAX_UNCOVERINGS {
             let changes = to_roll_back(&look, paths);
             if changes.is_empty() {
                 break;
@@ -82,10 +84,17 @@ impl Held<'_> {
             }
             Ok(())
         })?;
-        let files = restored?;
-        let saved =
-            self.save_step(&self.look()?, &format!("rewind to step {step}"), Durability::Durable)?;
-        Ok(Restored { files, git: saved.is_some_and(|step| step.git), saved_in })
+        let mut restored = Restored { files: restored?, git: false, saved_in };
+        for _ in 0..MAX_UNCOVERINGS {
+            let (look, label) = (self.look()?, format!("rewind to step {step}"));
+            let Some(saved) = self.save_step(&look, &label, Durability::Durable)? else { break };
+            restored.git |= saved.git;
+            match self.restore(&pen, &look, &state)? {
+                0 => break,
+                uncovered => restored.files += uncovered,
+            }
+        }
+        Ok(restored)
     }
 
     /// Makes the copy equal to `state`. Returns how many files that changed.

@@ -182,3 +182,14 @@ fn after_a_restart_lost_writes_are_noticed_and_mended() {
     world.sh("kule rewind --to 1");
     assert_eq!(world.inside("cat a.txt"), "precious\n");
 }
+
+#[test]
+fn rewind_puts_back_what_a_later_ignore_rule_hid() {
+    let world = task("");
+    world.inside("echo one > a.txt");
+    world.inside("echo '*.txt' > .gitignore; echo two > a.txt; touch b.txt");
+    world.sh("kule rewind --to 1");
+    assert_eq!(world.inside("ls -A; cat a.txt"), "a.txt\none\n");
+    world.sh("kule rewind --to 3");
+    assert_eq!(world.inside("ls; cat a.txt"), "a.txt\nb.txt\ntwo\n");
+}
