@@ -63,7 +63,13 @@ pub(crate) fn open(
         let name_server = shared.new_address();
         let socket = shared.socket(Socket::Datagrams((name_server, DNS_PORT).into()))?.into();
         proxy = proxy.with_stub(Stub { socket, loopback: shared.clone() });
-        wiring::lead_to_stub(&mut plan, name_server);
+        let opened = judge.named_ports(|_| true);
+        // Programs take a name in NO_PROXY for its subdomains too.
+        let is_opened = |name: &str| {
+            let end = format!(".{}", name.to_ascii_lowercase());
+            opened.iter().any(|(host, _)| format!(".{host}").ends_with(&end))
+        };
+        wiring::lead_to_stub(&mut plan, name_server, is_opened);
     } else {
         plan.ports.listen.extend(published.iter().map(|published| published.port.inside));
         plan.ports.connect.extend(judge.host_ports().chain(plan.ports.listen.clone()));

@@ -9,6 +9,10 @@ use kule_proxy::{Trusted, system_bundle};
 use kule_sandbox::{AbsPath, HAS_NAMESPACES, Mount, Plan, Source};
 
 const PROXY_VARIABLES: [&str; 4] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+const NO_PROXY_VARIABLES: [&str; 2] = ["NO_PROXY", "no_proxy"];
+const LOOPBACK: &str = "localhost,127.0.0.1,::1,0.0.0.0";
+/// A table that blocks adverts has more names than a variable can hold.
+const MAX_OWN_NAMES: usize = 64;
 /// For programs that bring certificates of their own, and do not read the system's.
 const TRUST_VARIABLES: [&str; 8] = [
     "SSL_CERT_FILE",
@@ -30,11 +34,18 @@ const JAVA_STORES: [&str; 3] = [
     "/var/lib/ca-certificates/java-cacerts",
 ];
 
-pub(crate) fn lead_to_stub(plan: &mut Plan, name_server: Ipv4Addr) {
+/// `is_opened` tells whether a rule or a registry names a host.
+pub(crate) fn lead_to_stub(
+    plan: &mut Plan,
+    name_server: Ipv4Addr,
+    is_opened: impl Fn(&str) -> bool,
+) {
     replace(plan, "/etc/resolv.conf".as_ref(), format!("nameserver {name_server}\n").into());
-    if let Some(hosts) = local_hosts() {
+    let table = fs::read_to_string("/etc/hosts").unwrap_or_default();
+    if let Some(hosts) = local_hosts(&table) {
         replace(plan, "/etc/hosts".as_ref(), hosts.into());
     }
+    set(plan, &NO_PROXY_VARIABLES, &own_names(&table, is_opened));
     // ssh refuses an included file that is neither root's nor the user's, and a task cannot tell that it is root's.
     for file in fs::read_dir("/etc/ssh/ssh_config.d").into_iter().flatten().flatten() {
         fs::read(file.path()).into_iter().for_each(|text| replace(plan, &file.path(), text));
@@ -43,7 +54,7 @@ pub(crate) fn lead_to_stub(plan: &mut Plan, name_server: Ipv4Addr) {
 
 pub(crate) fn lead_to_proxy(plan: &mut Plan, proxy: SocketAddr, trusted: Option<Trusted>) {
     set(plan, &PROXY_VARIABLES, &format!("http://{proxy}"));
-    set(plan, &["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1,0.0.0.0");
+    set(plan, &NO_PROXY_VARIABLES, LOOPBACK);
     plan.ports.connect.push(proxy.port());
     if !HAS_NAMESPACES {
         // With no name stub, Node's own `fetch` has no other way out.
@@ -76,6 +87,7 @@ fn trust_by_default(plan: &mut Plan, trusted: &Trusted) -> Option<PathBuf> {
 }
 
 fn set(plan: &mut Plan, names: &[&str], value: &str) {
+    plan.env.retain(|(known, _)| !names.iter().any(|name| known == name));
     plan.env.extend(names.iter().map(|name| (name.into(), value.into())));
 }
 
@@ -95,8 +107,7 @@ fn replace(plan: &mut Plan, file: &Path, content: Vec<u8>) {
 }
 
 /// The system's table without the names of other machines, which must go to the stub. `None` if it has none.
-fn local_hosts() -> Option<String> {
-    let table = fs::read_to_string("/etc/hosts").ok()?;
+fn local_hosts(table: &str) -> Option<String> {
     let is_remote = |line: &&str| {
         line.split_whitespace()
             .next()
@@ -106,6 +117,17 @@ fn local_hosts() -> Option<String> {
     table.lines().any(|line| is_remote(&line)).then(|| {
         table.lines().filter(|line| !is_remote(line)).flat_map(|line| [line, "\n"]).collect()
     })
+}
+
+/// The names that mean the task itself, such as the machine's own. One that is opened means the user's machine.
+fn own_names(table: &str, is_opened: impl Fn(&str) -> bool) -> String {
+    let names = table.lines().filter_map(|line| {
+        let mut words = line.split('#').next()?.split_whitespace();
+        words.next()?.parse::<IpAddr>().ok()?.is_loopback().then_some(words)
+    });
+    let own =
+        names.flatten().take(MAX_OWN_NAMES).filter(|name| *name != "localhost" && !is_opened(name));
+    [LOOPBACK].into_iter().chain(own).collect::<Vec<_>>().join(",")
 }
 
 /// The stores of the Java in the run's `JAVA_HOME` and of those on its `PATH`, if the run can see them.
@@ -132,4 +154,14 @@ fn own_java_stores(plan: &Plan) -> Vec<PathBuf> {
     homes
         .flat_map(|home| ["lib", "jre/lib"].map(|lib| home.join(lib).join("security/cacerts")))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_tables_loopback_names_skip_the_proxy_unless_they_are_opened() {
+        let table = "127.0.0.1 localhost app.test mirror.test # old.test\n127.0.1.1\tlaptop\n10.0.0.1 nas\n# ::1 off";
+        let names = super::own_names(table, |name| name == "mirror.test");
+        assert_eq!(names.strip_prefix(super::LOOPBACK), Some(",app.test,laptop"));
+    }
 }
