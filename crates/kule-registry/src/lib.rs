@@ -9,7 +9,7 @@ mod manager;
 mod probe;
 mod settings;
 
-pub use manager::{Installed, MANAGERS, Manager};
+pub use manager::{BUN_AND_DENO, Installed, MANAGERS, Manager};
 pub use probe::Learned;
 pub use settings::{NPMRC, Settings};
 

@@ -41,8 +41,8 @@ pub static MANAGERS: [Manager; 10] = [
     Manager {
         name: "npm",
         programs: &["npm"],
-        companions: &["npx"],
-        signs: &["package.json"],
+        companions: &["npx", "corepack", "bun", "bunx", "deno"],
+        signs: &["package.json", "deno.json", "deno.jsonc"],
         arguments: "install --ignore-scripts --no-audit --no-update-notifier --fetch-retries 0 --cache {}/cache --no-global",
         files: &[PACKAGE_JSON],
         ..PLAIN
@@ -75,6 +75,7 @@ pub static MANAGERS: [Manager; 10] = [
     Manager {
         name: "pip",
         programs: &["pip3", "pip"],
+        companions: &["pipx", "poetry", "tox"],
         signs: &["requirements.txt", "pyproject.toml", "setup.py", "Pipfile"],
         arguments: "download six --no-deps --only-binary :all: --no-cache-dir --retries 0 --no-input --disable-pip-version-check --dest {}",
         env: &[("PIP_REQUIRE_VIRTUALENV", "0")],
@@ -163,6 +164,13 @@ pub static MANAGERS: [Manager; 10] = [
     },
 ];
 
+/// These take npm's logins from `~/.npmrc`, and from no file that a variable adds.
+pub static BUN_AND_DENO: Manager = Manager {
+    companions: &["bun", "bunx", "deno"],
+    signs: &["bun.lock", "bun.lockb", "bunfig.toml", "deno.json", "deno.jsonc", "deno.lock"],
+    ..PLAIN
+};
+
 impl Manager {
     pub fn installed(&'static self, workspace: &Path) -> Option<Installed> {
         let program = self.programs.iter().find_map(|name| on_path(name, workspace))?;
@@ -190,4 +198,17 @@ pub(crate) fn on_path(name: &str, workspace: &Path) -> Option<PathBuf> {
     };
     let path = std::env::var_os("PATH")?;
     std::env::split_paths(&path).map(|folder| folder.join(name)).find(is_own)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_program_wants_the_manager_whose_registry_it_uses() {
+        for (command, name) in
+            [("deno run a.ts", "npm"), ("bunx vite", "npm"), ("pipx run black", "pip")]
+        {
+            let wanted = super::MANAGERS.iter().find(|manager| manager.is_wanted(&[], command));
+            assert_eq!(wanted.map(|manager| manager.name), Some(name));
+        }
+    }
 }

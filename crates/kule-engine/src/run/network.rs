@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kule_keeper::{KeeperError, Key, Network, Secret, Upstream};
 use kule_policy::{HostName, Policy};
-use kule_registry::{Manager, Settings};
+use kule_registry::{BUN_AND_DENO, Manager, Settings};
 
 use super::git::git_logins;
 use super::{Launch, MAX_PATIENCE};
@@ -18,6 +18,7 @@ pub(super) struct Directions {
     pub env: Vec<(String, String)>,
     pub files: Vec<(&'static str, String)>,
     pub git_logins: String,
+    pub is_for_bun_or_deno: bool,
 }
 
 impl Engine {
@@ -48,8 +49,13 @@ impl Engine {
         if is_trusted && !openings.without_secrets {
             keys.extend(self.secret_keys()?);
         }
-        let mut directions =
-            Directions { env: settings.env, files: settings.files, git_logins: git_logins(&keys) };
+        let mut directions = Directions {
+            env: settings.env,
+            files: settings.files,
+            git_logins: git_logins(&keys),
+            is_for_bun_or_deno: settings.has_npm_login
+                && BUN_AND_DENO.is_wanted(&folders, &command),
+        };
         // A variable that the settings refer to may serve more than a registry.
         directions.env.retain(|(name, _)| !launch.passed_variables().any(|passed| passed == name));
         if !keys.is_empty() {

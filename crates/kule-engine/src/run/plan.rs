@@ -80,6 +80,9 @@ impl Held<'_> {
         self.in_area(Area::Home(own_home.into())).seed(kit)?;
         mounts.extend(self.git_mounts(&directions.git_logins)?);
         for (at, text) in directions.files {
+            if at == NPMRC && directions.is_for_bun_or_deno {
+                mounts.extend(npmrc_in_home(kit, &text));
+            }
             mounts.push(Mount::new(at, Source::File(text.into())));
             mounts.extend((at == NPMRC).then(|| self.npmrc_for_yarn(kit)).flatten());
         }
@@ -183,6 +186,13 @@ impl Held<'_> {
             }
         })
     }
+}
+
+/// The user's masked `~/.npmrc` and then the restated one. Placeholders last one run, so this covers the home's copy.
+fn npmrc_in_home(kit: &Kit, restated: &str) -> Option<Mount> {
+    let at = AbsPath::new(kit.validator.home.join(".npmrc")).filter(|_| HAS_NAMESPACES)?;
+    let own = kit.own_settings().find(|setting| setting.path == *at)?.masked()?;
+    Some(Mount { at, source: Source::File([&own[..], b"\n", restated.as_bytes()].concat()) })
 }
 
 pub(crate) fn own_folder(folder: AbsPath) -> Result<Source> {

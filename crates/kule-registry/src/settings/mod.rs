@@ -33,6 +33,7 @@ pub struct Settings {
     /// What a task needs in order to use the same registries. These hold placeholders, and no token.
     pub env: Vec<(String, String)>,
     pub files: Vec<(&'static str, String)>,
+    pub has_npm_login: bool,
     home: PathBuf,
 }
 

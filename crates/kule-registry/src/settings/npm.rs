@@ -41,6 +41,7 @@ impl Settings {
                 && let Some(placeholder) = self.placeholder(&token, &host)
             {
                 text += &format!("{place}:{field}={placeholder}\n");
+                self.has_npm_login = true;
             }
         }
         // From version 11 on, pnpm reads none of npm's variables.
