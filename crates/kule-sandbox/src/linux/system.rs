@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use crate::{AbsPath, Identity, Mount, Source};
 
 /// Programs, libraries and their settings; and what runtimes read to size their thread pools and heaps.
-pub(crate) const SHOWN: [&str; 14] = [
+pub(crate) const SHOWN: [&str; 18] = [
     "/usr",
     "/bin",
     "/sbin",
@@ -18,6 +18,11 @@ pub(crate) const SHOWN: [&str; 14] = [
     "/etc",
     "/opt",
     "/nix/store",
+    // Debian keeps parts of its packages here, and the list of them.
+    "/var/lib/dpkg",
+    "/var/lib/gems",
+    "/var/lib/ghc",
+    "/var/lib/texmf",
     "/sys/devices/system/cpu",
     "/sys/devices/system/node",
     "/sys/fs/cgroup",
