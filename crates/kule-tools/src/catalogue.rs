@@ -54,14 +54,15 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("nodenv", "NODENV_ROOT", &[".nodenv"], VERSIONS),
     tool("Volta", "VOLTA_HOME", &[".volta"], &[Programs("bin"), Programs("tools"), Prefixes("tools/image/node/*")]),
     tool("npm", "NPM_CONFIG_CACHE", &[".npm"], &[Cache("_cacache"), Cache("_npx")]),
-    tool("pnpm", "PNPM_HOME", &[".local/share/pnpm", "Library/pnpm"], &[ALL, Cache("store")]),
+    tool("pnpm", "PNPM_HOME", &[".local/share/pnpm", "Library/pnpm"], &[ALL, Cache("store"), Prefixes("global/*")]),
     tool("pnpm", "", &[".cache/pnpm"], CACHE),
     tool("Yarn", "YARN_CACHE_FOLDER", &[".cache/yarn", ".yarn/berry/cache"], CACHE),
     tool("Yarn", "", &[".config/yarn/global"], WHOLE),
     tool("Corepack", "COREPACK_HOME", &[".cache/node/corepack"], WHOLE),
     tool("node-gyp", "", &[".cache/node-gyp"], CACHE),
-    tool("Bun", "BUN_INSTALL", &[".bun"], &[Programs("bin"), Programs("install")]),
+    tool("Bun", "BUN_INSTALL", &[".bun"], &[Programs("bin"), Programs("install"), Cache("install/cache"), Prefixes("install/global")]),
     tool("Deno", "DENO_DIR", &[".cache/deno"], &[Cache("npm"), Cache("remote"), Cache("gen")]),
+    tool("Deno", "DENO_INSTALL", &[".deno"], &[Programs("bin"), Setting("env")]),
     tool("Playwright", "PLAYWRIGHT_BROWSERS_PATH", &[".cache/ms-playwright", "Library/Caches/ms-playwright"], &[ALL, Hidden("mcp-*")]),
     tool("Puppeteer", "PUPPETEER_CACHE_DIR", &[".cache/puppeteer"], WHOLE),
     tool("Cypress", "CYPRESS_CACHE_FOLDER", &[".cache/Cypress", "Library/Caches/Cypress"], WHOLE),
@@ -102,7 +103,7 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("Coursier", "COURSIER_CACHE", &[".cache/coursier"], CACHE),
     tool("Android", "ANDROID_HOME", &["Android/Sdk", "Library/Android/sdk"], WHOLE),
 
-    tool("rbenv", "RBENV_ROOT", &[".rbenv"], VERSIONS),
+    tool("rbenv", "RBENV_ROOT", &[".rbenv"], &[ALL, Prefixes("versions/*"), Masked("vars")]),
     tool("RVM", "", &[".rvm"], &[ALL, Prefixes("rubies/*")]),
     tool("RubyGems", "GEM_HOME", &[".gem/ruby", ".local/share/gem/ruby"], WHOLE),
     tool(".NET", "DOTNET_ROOT", &[".dotnet"], &[ALL, Hidden("corefx")]),
@@ -118,18 +119,11 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("Vim", "", &[".vim"], &[Programs("autoload"), Programs("bundle"), Programs("colors"), Programs("pack"), Programs("plugged"), Setting("vimrc")]),
 ];
 
-/// Where an installation keeps logins beside its programs.
-pub(crate) const IN_PREFIX: [&str; 12] = [
-    ".env",
-    "pkgs/urls.txt",
-    "etc/npmrc",
-    "etc/gemrc",
-    "pip.conf",
-    ".condarc",
-    "conda-meta/state",
-    "conda-meta/history",
-    "etc/conda/activate.d/env_vars.sh",
-    "bin/activate",
-    "bin/postactivate",
-    "conf/settings.xml",
+/// Where an installation keeps logins beside its programs. `*` is any name.
+#[rustfmt::skip]
+pub(crate) const IN_PREFIX: &[&str] = &[
+    ".env", ".npmrc", "etc/npmrc", "etc/gemrc", "pip.conf", "conf/settings.xml",
+    "postactivate", "bin/activate", "bin/activate.fish", "bin/preactivate", "bin/postactivate",
+    ".condarc", "condarc", "condarc.d/*", ".mambarc", "pkgs/urls", "pkgs/urls.txt",
+    "conda-meta/state", "conda-meta/history", "etc/conda/activate.d/*",
 ];

@@ -29,8 +29,10 @@ const KEY_FILES: [&str; 10] = [
     "id_ecdsa",
     "id_ed25519",
 ];
-const LOGIN_FILES: [&str; 5] =
-    [".npmrc", ".yarnrc.yml", "pip.conf", "settings.xml", "gradle.properties"];
+#[rustfmt::skip]
+const LOGIN_FILES: &[&str] = &[
+    ".npmrc", ".yarnrc.yml", "bunfig.toml", ".bunfig.toml", "pip.conf", "uv.toml", ".condarc", "settings.xml", "gradle.properties",
+];
 
 impl Kit {
     /// Looks through a project for the files that projects keep secrets in.
@@ -48,7 +50,10 @@ impl Kit {
         if name == ".git" {
             let configs = ["config", "modules/*/config"].map(|pattern| expand(path, pattern));
             configs.iter().flatten().for_each(|config| self.mask_as(config, Format::GitConfig));
-        } else if KEY_FILES.contains(&&*name) {
+        } else if name == ".cargo" {
+            expand(path, "config*").iter().for_each(|file| self.mask(file));
+            expand(path, "credentials*").iter().for_each(|file| self.hide(file));
+        } else if KEY_FILES.contains(&&*name) || holds_unmaskable_login(path) {
             self.hide(path);
         } else if LOGIN_FILES.contains(&&*name) || Format::of_name(name.as_bytes()).is_some() {
             self.mask(path);
@@ -90,6 +95,19 @@ impl Kit {
         if masked != text {
             self.covers.extend(path.canonicalize().map(|real| (real, Cover::Masked(masked))));
         }
+    }
+}
+
+/// These spell a login in a way that masking does not know.
+pub(crate) fn holds_unmaskable_login(path: &Path) -> bool {
+    let has = |sign: &str| {
+        read(path).is_some_and(|text| String::from_utf8_lossy(&text).to_lowercase().contains(sign))
+    };
+    match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+        "auth.json" => path.with_file_name("composer.json").exists(),
+        "config" => path.ends_with(".bundle/config"),
+        ".yarnrc" => has("_auth") || has("_password"),
+        name => name.eq_ignore_ascii_case("nuget.config") && (has("password") || has("apikeys")),
     }
 }
 

@@ -22,15 +22,18 @@ const ENDINGS: [&str; 3] = ["_history", "-history", ".histfile"];
 #[rustfmt::skip]
 pub(crate) const START_UP: &[&str] = &[
     ".profile", ".bash_profile", ".bash_login", ".bash_logout", ".bashrc", ".bashrc.d", ".bash_aliases", ".bash_completion",
-    ".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout", ".p10k.zsh", ".fzf.bash", ".fzf.zsh", ".cshrc", ".tcshrc", ".kshrc",
+    ".zshenv", ".zprofile", ".zshrc", ".zlogin", ".zlogout", ".config/zsh", ".p10k.zsh", ".fzf.bash", ".fzf.zsh", ".cshrc", ".tcshrc", ".kshrc",
     ".config/fish", ".config/nushell", ".config/starship.toml", ".config/direnv", ".envrc", ".inputrc", ".pam_environment",
     ".xprofile", ".xinitrc", ".xsession", ".xsessionrc", ".config/autostart", ".config/systemd", ".config/environment.d",
     ".local/share/systemd", ".local/share/applications", ".local/share/bash-completion", ".local/share/dbus-1",
     "bin", ".local/bin", ".gitconfig", ".config/git", ".vimrc", ".vim", ".config/nvim", ".emacs", ".emacs.d", ".config/emacs",
     ".config/Code", ".tmux.conf", ".config/tmux", ".gdbinit", ".config/gdb", ".ipython", ".pythonrc", ".irbrc", ".Rprofile",
-    ".cargo", ".npmrc", ".yarnrc", ".yarnrc.yml", ".node_modules", ".config/pip", ".pip", ".config/mise", ".m2", ".gradle",
+    ".cargo", ".npmrc", ".yarnrc", ".yarnrc.yml", ".bunfig.toml", ".deno/env", ".node_modules", ".config/pip", ".pip", ".config/mise", ".m2", ".gradle",
     "Library/LaunchAgents",
 ];
+
+/// `ZDOTDIR` can put these in any folder.
+pub(crate) const ZSH: [&str; 3] = [".zshenv", ".zprofile", ".zshrc"];
 
 /// Whether a change at `path`, which starts at the home, is worth a review. A toolchain's settings are, and the rest of it is not.
 pub fn is_offered(path: &Path) -> bool {
@@ -64,5 +67,5 @@ pub fn is_cache(path: &Path) -> bool {
 }
 
 pub fn runs_at_start(path: &Path) -> bool {
-    START_UP.iter().any(|top| path.starts_with(top))
+    START_UP.iter().any(|top| path.starts_with(top)) || ZSH.iter().any(|name| path.ends_with(name))
 }

@@ -198,8 +198,8 @@ impl Kit {
         without_dots(&path)
     }
 
-    /// Passes a variable that names a folder on to the task.
-    fn pass(&mut self, variable: &str) -> Option<PathBuf> {
+    /// Passes a variable that names a path on to the task.
+    pub(crate) fn pass(&mut self, variable: &str) -> Option<PathBuf> {
         let folder = path_variable(variable)?;
         self.env.extend(std::env::var_os(variable).map(|value| (variable.into(), value)));
         Some(self.respelled(&folder))
@@ -268,8 +268,18 @@ impl Kit {
     }
 
     pub(crate) fn cover_logins_of(&mut self, prefix: &Path) {
-        for file in IN_PREFIX {
-            self.mask(&prefix.join(file));
+        // One listing costs less than a look for each. A folder that cannot be listed may hold any.
+        let names: Option<Vec<OsString>> = std::fs::read_dir(prefix)
+            .ok()
+            .map(|entries| entries.flatten().map(|entry| entry.file_name()).collect());
+        let may_exist = |files: &&&str| {
+            let top = files.split('/').next().unwrap_or_default();
+            names
+                .as_ref()
+                .is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(top)))
+        };
+        for files in IN_PREFIX.iter().filter(may_exist) {
+            expand(prefix, files).iter().for_each(|file| self.mask(file));
         }
     }
 }

@@ -10,8 +10,9 @@ use crate::places::path_variable;
 use crate::{Kind, Kit};
 
 /// A folder with one of these is a single installation, and all of it is shown.
-const SIGNS: [&str; 7] = [
+const SIGNS: [&str; 8] = [
     "pyvenv.cfg",
+    "autoload.php",
     "conda-meta",
     "include/node",
     "pkg/tool",

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use kule_mask::Format;
 
-use crate::covers::{expand, read};
+use crate::covers::{expand, holds_unmaskable_login, read};
+use crate::home_files::ZSH;
 use crate::places::locate;
 use crate::{Kit, Refusal};
 
@@ -23,7 +24,7 @@ const SETTINGS: &[&str] = &[
     ".vimrc", ".nanorc", ".editorconfig", ".tmux.conf", ".config/tmux/tmux.conf", ".gdbinit", ".config/gdb/gdbinit",
     ".config/git/ignore", ".config/git/attributes",
     ".tool-versions", ".config/mise/config.toml", ".python-version", ".nvmrc", ".node-version", ".ruby-version",
-    ".npmrc", ".yarnrc", ".yarnrc.yml", ".config/pnpm/rc", ".config/pnpm/config.yaml",
+    ".npmrc", ".yarnrc", ".yarnrc.yml", ".config/pnpm/rc", ".config/pnpm/config.yaml", ".bunfig.toml",
     ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml",
     ".config/pypoetry/config.toml", ".config/ruff/ruff.toml", ".condarc", ".config/go/env", ".gemrc",
     ".rustfmt.toml", ".config/rustfmt/rustfmt.toml",
@@ -45,14 +46,23 @@ impl Kit {
                 .iter()
                 .for_each(|file| self.add_setting(file));
         }
+        if let Some(folder) = self.validator.places.find(".bashrc.d") {
+            expand(&folder, "*").iter().for_each(|file| self.add_sourced(file));
+        }
+        let zsh = self.pass("ZDOTDIR");
+        if let Some(folder) = &zsh {
+            ZSH.iter().for_each(|name| self.add_setting(&folder.join(name)));
+        }
         // This also visits those that it adds.
         let mut next = 0;
         while let Some(setting) = self.settings.get(next).cloned() {
-            self.add_sourced_by(&setting);
+            self.add_sourced_by(&setting, zsh.as_deref().unwrap_or(&home));
             next += 1;
         }
-        for place in GIT_SETTINGS {
-            self.add_git_settings(&locate(&home, place), 3);
+        // People switch these off with /dev/null.
+        let named = self.pass("GIT_CONFIG_GLOBAL").filter(|file| file.is_file());
+        for file in GIT_SETTINGS.iter().map(|place| locate(&home, place)).chain(named) {
+            self.add_git_settings(&file, 3);
         }
     }
 
@@ -76,6 +86,10 @@ impl Kit {
             _ => Err(why),
         });
         match real {
+            Ok(real) if holds_unmaskable_login(&path) => {
+                self.hide(&real);
+                self.refuse(&path, "settings", Refusal::Credentials);
+            }
             Ok(real) if is_new && real.is_file() => {
                 let format =
                     Format::of_setting(path.file_name().unwrap_or_default().as_encoded_bytes());
@@ -86,10 +100,7 @@ impl Kit {
         }
     }
 
-    /// People keep their keys in a file of their own, and name it so. That one is left out.
-    fn add_sourced_by(&mut self, setting: &Setting) {
-        const SIGNS: [&str; 8] =
-            ["secret", "token", "key", "cred", "pass", "private", "local", "env"];
+    fn add_sourced_by(&mut self, setting: &Setting, zsh: &Path) {
         let text = (setting.format == Format::Shell)
             .then(|| read(&setting.real))
             .flatten()
@@ -101,20 +112,29 @@ impl Kit {
             .map(|word| word.trim_matches(['"', ';']))
             .collect();
         for pair in words.windows(2).filter(|pair| ["source", ".", "\\."].contains(&pair[0])) {
-            let Some(rest) =
-                ["~/", "$HOME/", "${HOME}/"].iter().find_map(|home| pair[1].strip_prefix(home))
-            else {
-                continue;
+            let Some((top, rest)) = pair[1].split_once('/') else { continue };
+            let path = match top.trim_matches(['$', '{', '}', '"']) {
+                "~" | "HOME" => self.validator.home.join(rest),
+                "ZDOTDIR" | "ZDOTDIR:-$HOME" => zsh.join(rest),
+                // Installers spell the home out.
+                "" if top.is_empty() => self.respelled(pair[1].as_ref()),
+                _ => continue,
             };
-            let (path, name) = (
-                self.validator.home.join(rest),
-                rest.rsplit('/').next().unwrap_or(rest).to_lowercase(),
-            );
-            if !SIGNS.iter().any(|sign| name.contains(sign)) && !self.shows(&path) {
-                let known = self.settings.len();
-                self.add_setting(&path);
-                self.settings[known..].iter_mut().for_each(|added| added.format = Format::Shell);
+            if !top.is_empty() || path.starts_with(&self.validator.home) {
+                self.add_sourced(&path);
             }
+        }
+    }
+
+    /// People keep their keys in a file of their own, and name it so. That one is left out.
+    fn add_sourced(&mut self, path: &Path) {
+        const SIGNS: [&str; 8] =
+            ["secret", "token", "key", "cred", "pass", "private", "local", "env"];
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        if !SIGNS.iter().any(|sign| name.contains(sign)) && !self.shows(path) {
+            let known = self.settings.len();
+            self.add_setting(path);
+            self.settings[known..].iter_mut().for_each(|added| added.format = Format::Shell);
         }
     }
 
@@ -126,7 +146,11 @@ impl Kit {
             String::from_utf8_lossy(&text).lines().filter_map(|line| line.split_once('='))
         {
             if GIT_FILES.contains(&&*key.trim().to_ascii_lowercase()) {
-                let value = value.trim().trim_matches('"');
+                let value = match value.trim().strip_prefix('"') {
+                    Some(quoted) => quoted.split('"').next(),
+                    None => value.split(['#', ';']).next().map(str::trim),
+                };
+                let value = value.unwrap_or_default();
                 let named = value.strip_prefix("~/").map_or_else(
                     || file.with_file_name("").join(value),
                     |rest| self.validator.home.join(rest),

@@ -12,7 +12,7 @@ use crate::Task;
 use crate::settings::Project;
 
 /// The user's variables that say how to behave, and hold no secret. Those that start with `LC_` pass too.
-const PASSED: [&str; 17] = [
+const PASSED: [&str; 23] = [
     "PATH",
     "LANG",
     "LANGUAGE",
@@ -30,6 +30,12 @@ const PASSED: [&str; 17] = [
     "VISUAL",
     "PAGER",
     "CI",
+    "GIT_EDITOR",
+    "GIT_PAGER",
+    "GIT_AUTHOR_NAME",
+    "GIT_AUTHOR_EMAIL",
+    "GIT_COMMITTER_NAME",
+    "GIT_COMMITTER_EMAIL",
 ];
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -48,6 +54,8 @@ pub(super) fn environment(
     let mut env = Variables::new();
     // A link from a cache into the copy would cross two mounts. Debian's prompts show the last one.
     set(&mut env, [("PATH", USUAL_PATH), ("UV_LINK_MODE", "copy"), ("debian_chroot", &prompt)]);
+    // Its look for a newer version would be a question in each task.
+    set(&mut env, [("DENO_NO_UPDATE_CHECK", "1")]);
     let passes = |name: &str| PASSED.contains(&name) || name.starts_with("LC_");
     env.extend(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(passes)));
     if !kule_sandbox::HAS_NAMESPACES {

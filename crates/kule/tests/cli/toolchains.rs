@@ -61,7 +61,7 @@ fn no_credential_can_be_read() {
         .docker/config.json .netrc .git-credentials .config/git/credentials .config/gh/hosts.yml .pgpass .pypirc .vault-token .password-store/a.gpg \
         .local/share/keyrings/login.keyring .cargo/credentials.toml .cargo/credentials .gem/credentials .bundle/config .m2/settings-security.xml \
         .config/pypoetry/auth.toml .local/share/uv/credentials/credentials.toml .cache/huggingface/token .terraform.d/credentials.tfrc.json \
-        .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .mozilla/firefox/a/logins.json .bash_history .env .secrets \
+        .claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .mozilla/firefox/a/logins.json .bash_history .env .secrets .bashrc.d/secrets \
         .npm/_logs/debug.log .cache/ms-playwright/mcp-chrome/Cookies .linuxbrew/var/postgres/data .gradle/daemon/log \
         .config/never-heard-of/login .local/share/never-heard-of/login .never-heard-of/login";
     let settings = [
@@ -83,6 +83,16 @@ fn no_credential_can_be_read() {
         (".config/fish/config.fish", "set -gx OPENAI_API_KEY dummy-secret"),
         (".nvm/versions/node/v20/etc/npmrc", "_auth=dummy-secret"),
         ("miniconda3/.condarc", "token: dummy-secret"),
+        ("miniconda3/condarc.d/work.yml", "token: dummy-secret"),
+        ("miniconda3/pkgs/urls", "https://me:dummy-secret@mirror.example.test/a.conda"),
+        ("miniconda3/envs/app/etc/conda/activate.d/app.sh", "export API_KEY=dummy-secret"),
+        (".virtualenvs/postactivate", "export API_KEY=dummy-secret"),
+        (".rbenv/vars", "API_KEY=dummy-secret"),
+        (".config/yarn/global/.npmrc", "_auth=dummy-secret"),
+        (".bun/install/global/.npmrc", "_auth=dummy-secret"),
+        (".local/share/pnpm/global/5/.npmrc", "_auth=dummy-secret"),
+        (".bunfig.toml", "[install.scopes]\\nwork = { token = \"dummy-secret\" }"),
+        (".bashrc.d/work.sh", "export API_KEY=dummy-secret"),
         (".sdkman/candidates/maven/3/conf/settings.xml", "<password>dummy-secret</password>"),
         (".oh-my-zsh/custom/keys.zsh", "export API_KEY=dummy-secret"),
         ("bin/.env", "API_KEY=dummy-secret"),
@@ -91,6 +101,7 @@ fn no_credential_can_be_read() {
         settings.iter().map(|(path, text)| format!("put {path} '{text}'\n")).collect();
     let mut world = task(&format!(
         "{PUT}; (cd ~; for path in {files}; do put $path dummy-secret; done\n{fill}
+        put .yarnrc '\"//mirror.example.test/:_authToken\" \"dummy-secret\"'
         mkdir -p .cargo/{{bin,registry}} .npm/_cacache .m2/repository .gradle/caches .local/{{bin,lib}} .never-heard-of/{{bin,libexec}})"
     ));
     for folder in [".cargo/bin", "bin", ".local/bin", ".never-heard-of/bin", ".ssh", ".config", ""]
@@ -101,7 +112,7 @@ fn no_credential_can_be_read() {
     let search = "{ env; grep -rs dummy-secret ~ /run /.cargo --exclude-dir=.kule; } | grep -c dummy-secret || true";
     assert_eq!(
         world.sh(search),
-        format!("{}\n", files.split_whitespace().count() + settings.len() + 1)
+        format!("{}\n", files.split_whitespace().count() + settings.len() + 2)
     );
     assert_eq!(world.inside(search), "0\n");
     for (path, _) in settings {
@@ -145,9 +156,9 @@ fn a_home_and_a_toolchain_can_be_behind_links() {
 #[test]
 fn what_a_task_writes_in_a_toolchain_stays_in_the_task() {
     let world = task(
-        "mkdir -p ~/.pyenv ~/.cache/pip; echo real > ~/.pyenv/version; echo warm > ~/.cache/pip/old; kule new --name other",
+        "mkdir -p ~/.pyenv ~/.cache/pip ~/.bun/install/cache; echo real > ~/.pyenv/version; echo warm > ~/.cache/pip/old; kule new --name other",
     );
-    world.in_task("t", "echo new > ~/.cache/pip/new");
+    world.in_task("t", "echo new > ~/.cache/pip/new; touch ~/.bun/install/cache/new");
     if world.uses_overlay() {
         assert_eq!(
             world.in_task("t", "echo mine > ~/.pyenv/version; cat ~/.pyenv/version ~/.cache/pip/*"),
@@ -169,17 +180,19 @@ fn what_a_task_writes_in_a_toolchain_stays_in_the_task() {
 #[test]
 fn a_sibling_project_is_opened_for_a_run_or_for_good_without_its_secrets() {
     let world = task(
-        "git init -q ../lib; cd ../lib; mkdir api; echo code > lib.rs; echo API_KEY=dummy-secret > api/.env; git remote add origin https://me:dummy-secret@example.test/lib; cd ../project",
+        "git init -q ../lib; cd ../lib; mkdir api; echo code > lib.rs; echo API_KEY=dummy-secret > api/.env; git remote add origin https://me:dummy-secret@example.test/lib
+        mkdir .cargo .bundle; touch composer.json; echo '_auth=dummy-secret' | tee bunfig.toml uv.toml .cargo/config.toml > .yarnrc
+        echo password dummy-secret | tee auth.json NuGet.Config .bundle/config > .cargo/credentials.toml; cd ../project",
     );
     assert_snapshot!(world.transcript(&[
-        "kule exec -qc --read ../lib -- sh -c 'cat ../lib/lib.rs ../lib/api/.env; grep -r dummy-secret ../lib; touch ../lib/new 2> /dev/null'",
+        "kule exec -qc --read ../lib -- sh -c 'cat ../lib/lib.rs ../lib/api/.env; grep -rs dummy-secret ../lib; touch ../lib/new 2> /dev/null'",
         "kule exec -qc -- test -e ../lib/lib.rs",
         "kule tools add ../lib/; kule tools | grep 'tools add' | tr -s ' '",
         "kule exec -q -- cat ../lib/lib.rs",
         "kule tools remove ../lib; kule exec -qc -- test -e ../lib/lib.rs",
         "kule tools remove ../lib",
     ]), @"
-    $ kule exec -qc --read ../lib -- sh -c 'cat ../lib/lib.rs ../lib/api/.env; grep -r dummy-secret ../lib; touch ../lib/new 2> /dev/null'
+    $ kule exec -qc --read ../lib -- sh -c 'cat ../lib/lib.rs ../lib/api/.env; grep -rs dummy-secret ../lib; touch ../lib/new 2> /dev/null'
     code
     API_KEY=kule-masked-API_KEY
     [exit 1]
@@ -263,4 +276,37 @@ fn git_has_the_users_settings_and_still_reaches_its_hosts() {
         world.inside("touch b.txt; git st; git config user.email; git ls-remote --get-url https://example.test/lib; ! git config http.proxy"),
         "?? b.txt\nwork@example.test\nhttps://example.test/lib\n"
     );
+}
+
+#[test]
+fn settings_and_programs_are_found_where_variables_and_installers_put_them() {
+    let mut world = task(&format!(
+        r#"{PUT}; {PROGRAM}; cd ~; put zsh/.zshrc 'source "$ZDOTDIR"/aliases'; put zsh/aliases 'alias ll=ls'
+        put .bashrc ". $HOME/.deno/env; . \"$HOME/.tool/init\""; put .deno/env 'echo deno'; put .tool/init 'echo tool'
+        put git/config '[include]\npath = more # work'; put git/more '[alias]\nwho = var GIT_AUTHOR_IDENT\n[user]\nemail = me@example.test'
+        program .composer/vendor/bin/lint; put .composer/vendor/autoload.php loader; cd ../project"#
+    ));
+    world.set("ZDOTDIR", world.home.join("zsh"));
+    world.set("GIT_CONFIG_GLOBAL", world.home.join("git/config"));
+    world.set("GIT_AUTHOR_NAME", "Zed");
+    world.set("CMAKE_C_COMPILER_LAUNCHER", "ccache");
+    world.add_to_path(&world.home.join(".composer/vendor/bin"));
+    let script = "cat $ZDOTDIR/aliases ~/.composer/vendor/autoload.php; . ~/.bashrc; git who; echo $CMAKE_C_COMPILER_LAUNCHER
+        ls /var/lib/dpkg/status 2> /dev/null || true";
+    assert_eq!(world.inside(script), world.sh(script));
+    world.inside("echo >> $ZDOTDIR/.zshrc");
+    assert!(world.sh("kule home status").contains("runs-at-start-up"));
+}
+
+#[test]
+fn bun_and_deno_find_npms_logins_in_the_home() {
+    let world = task(
+        "printf 'save-exact=true\n//mirror.example.test/:_authToken=dummy-secret' > ~/.npmrc; touch bun.lock",
+    );
+    let seen = world.inside("grep -v '^#' ~/.npmrc | grep .; test $DENO_NO_UPDATE_CHECK = 1");
+    assert!(
+        seen.starts_with("save-exact=true\n//mirror.example.test/:_authToken=kule-placeholder"),
+        "{seen}"
+    );
+    assert_eq!(world.json("status")["home"].as_array().unwrap().len(), 0);
 }
