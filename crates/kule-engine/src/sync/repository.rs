@@ -8,7 +8,7 @@ use kule_tree::{Change, Clash, Edit, TreePath, View, escape};
 
 use super::{Intake, Synced};
 use crate::copy::{Held, Look, Pen};
-use crate::{Result, count, quoted};
+use crate::{Error, ErrorKind, Result, Task, count, quoted};
 
 impl Held<'_> {
     /// What comes in as files: hooks, settings, and the git folder of each new worktree that lies in `folder`.
@@ -60,7 +60,7 @@ impl Held<'_> {
         let lower = |tree: &View, moves: &[Move]| self.lower(tree, dir, moves);
         let refs = |tree: &View| Refs::read(&tree.descend(dir)?);
         let refs = [refs(&look.before)?, refs(&pen.view)?, refs(folder)?];
-        let underfoot = underfoot(&refs)?;
+        let underfoot = underfoot(&refs, self.task)?;
         let mut wanted = over_staged(look, repository, &mut synced.notes)?;
         wanted.retain(
             |change| !matches!(change, Move::Ref { name, .. } if underfoot.contains_key(name)),
@@ -179,9 +179,12 @@ impl Held<'_> {
     }
 }
 
-/// The branches that the task has switched to, or is rebasing, and only the user has moved, with the user's tips.
+/// The branches that the task has switched to and only the user has moved, with the user's tips.
 /// Moved without their files, they would leave the reverse of the user's commits staged.
-fn underfoot([base, task, folder]: &[Refs; 3]) -> Result<BTreeMap<TreePath, Option<Target>>> {
+fn underfoot(
+    [base, task, folder]: &[Refs; 3],
+    Task { id, .. }: &Task,
+) -> Result<BTreeMap<TreePath, Option<Target>>> {
     let mut found = BTreeMap::new();
     for (head, on) in task.heads()? {
         let Some(branch) = on.branch().cloned().or_else(|| task.rebasing(&head)) else { continue };
@@ -189,6 +192,15 @@ fn underfoot([base, task, folder]: &[Refs; 3]) -> Result<BTreeMap<TreePath, Opti
         let files_come_too = is_on(folder)? && task.resolve(&head) == base.resolve(&head);
         let (was, tip) = (base.get(&branch)?, folder.get(&branch)?);
         if !is_on(base)? && !files_come_too && tip != was && task.get(&branch)? == was {
+            // An abort would throw the user's changes out of the copy, and leave their reverse pending.
+            if on.branch().is_none() {
+                let name = escape(RefKind::of(&branch).1);
+                return Err(Error::new(
+                    format!("task {id} is rebasing {name}, which has moved in your folder"),
+                    "finish or abort that rebase in the task, then sync again",
+                )
+                .of_kind(ErrorKind::Conflict));
+            }
             found.insert(branch, tip);
         }
     }

@@ -169,8 +169,9 @@ fn a_branch_is_not_moved_under_a_rebase() {
     world.run("git rebase main side; kule status; kule commit --approve").failed(4, "under way");
     world.sh("git rebase --abort; git switch -q main; kule rollback");
     world.inside("git rebase side || true");
-    world.sh("git commit -q --allow-empty -m mine; kule sync");
+    world.run("echo mine > b.txt; git commit -qam mine; kule sync").failed(4, "is rebasing main");
     world.inside("git rebase --abort");
+    world.sh("kule sync");
     assert_eq!(world.effects(""), NOTHING);
 }
 
