@@ -93,8 +93,10 @@ fn open_quote(before: &[u8]) -> Option<u8> {
 }
 
 /// The value after a name that says it is secret: `NAME=value`, `NAME: value`, `<NAME>value<`,
-/// `--NAME value` or fish's `set NAME value`.
+/// `--NAME value` or `set NAME value` in fish and tmux.
 fn secret_value(format: Format, text: &[u8], start: usize) -> Option<Slot> {
+    // Vim sets a variable of the environment so.
+    let start = start + usize::from(text[start] == b'$' && text[..start].ends_with(b"let "));
     let name_end = run_end(text, start, is_name);
     let name = text[start..name_end].to_str().ok().filter(|name| !name.is_empty())?;
     let is_element = text[..start].ends_with(b"<") && text[name_end..].starts_with(b">");
@@ -111,8 +113,9 @@ fn secret_value(format: Format, text: &[u8], start: usize) -> Option<Slot> {
     }
     let (before, is_quoted) = (line_before(text, start), b"\"'".contains(text.get(name_end)?));
     let sign = run_end(text, name_end + usize::from(is_quoted), is_blank);
-    let is_set =
-        [&b"set "[..], b"setenv "].iter().any(|word| before.trim_ascii_start().starts_with(word));
+    let is_set = ["set ", "setenv ", "set-environment "]
+        .iter()
+        .any(|word| before.trim_ascii_start().starts_with_str(word));
     let (start, is_word) = match text[sign..] {
         [b':', b'-' | b'=', ..] if before.ends_with(b"${") => (sign + 2, true),
         // Java's options share a line.

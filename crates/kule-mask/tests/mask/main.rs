@@ -79,6 +79,8 @@ fn other_settings() {
         ),
         ("\thelper = store", "#§off# \thelper = store"),
         ("{\"apiKey\": \"a b\", \"x\": 1}", "{\"apiKey\": \"§apiKey\", \"x\": 1}"),
+        ("let $API_TOKEN='abc'", "let $API_TOKEN='§API_TOKEN'"),
+        ("set-environment -g API_TOKEN abc", "set-environment -g API_TOKEN §API_TOKEN"),
         ("let g:openai_key = 'abc'", "let g:openai_key = '§openai_key'"),
     ];
     cases.into_iter().for_each(|(real, expected)| check_as(Format::Settings, real, expected));
