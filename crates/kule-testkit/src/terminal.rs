@@ -23,7 +23,9 @@ impl Terminal {
         let (master, own) = kule_sandbox::host::open_terminal().unwrap();
         let (master, side) = (File::from(master), || own.try_clone().unwrap());
         termios::tcsetwinsize(&master, size(24, 80)).unwrap();
-        let mut shell = world.command_through(&["setsid", "--ctty", "--wait"], script);
+        // The tests may have been started in the background, where Ctrl-C is ignored.
+        let starter = ["env", "--default-signal", "setsid", "--ctty", "--wait"];
+        let mut shell = world.command_through(&starter, script);
         let shell =
             shell.env("TERM", "xterm").stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
         let (screen, mut output) = (Arc::<Mutex<Vec<u8>>>::default(), master.try_clone().unwrap());

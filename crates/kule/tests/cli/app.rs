@@ -13,6 +13,8 @@ fn walk(mut world: World, steps: &str) {
     world.set("KULE_TEST_PICTURES", std::env::var_os("KULE_TEST_PICTURES").unwrap_or_default());
     world.set("ANTHROPIC_API_KEY", kule_testkit::MADE_UP_KEY);
     world.run("kule rm t");
+    // A hang-up must end the app's terminals all the same.
+    world.sh("nohup kule app --print-url");
     let _daemon = Daemon::start(&world);
     world.sh(&format!("{}/node ../walk.mjs", real_agents().display()));
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::fixture::*;
 
-const RUN: &str = "env --default-signal kule run \"$PROMPT\"; echo code $?";
+const RUN: &str = "kule run \"$PROMPT\"; echo code $?";
 
 fn asking(acts: impl IntoIterator<Item = Act>) -> (kule_testkit::World, Terminal) {
     let world = scripted("", acts);
