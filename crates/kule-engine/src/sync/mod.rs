@@ -1,5 +1,6 @@
 //! Bringing the folder's newer changes into a task.
 
+mod advice;
 mod repository;
 
 use std::collections::BTreeSet;

@@ -27,9 +27,7 @@ impl Engine {
         let passes =
             || Result::Ok(self.run_check(&base, check, errand)?.state == CheckState::Passed);
         let tried = (|| {
-            if !openings.no_setup {
-                self.run_setup(&base, errand)?;
-            }
+            self.run_setup(&base, errand)?;
             Ok(passes()?
                 || (!installed.is_empty() && self.lend(installed, task, &base)? && passes()?))
         })();

@@ -13,9 +13,6 @@ const TOLD_LINES: usize = 5;
 impl Engine {
     /// Runs `setup` unless it has succeeded. A failure is told of, and stops nothing, since the next run may be meant to mend it.
     pub fn set_up(&self, task: &Task, errand: Errand<'_>) -> Result<()> {
-        if errand.openings.no_setup {
-            return Ok(());
-        }
         self.run_setup(task, errand)?.inspect(|failed| self.tell_of_hook(failed));
         Ok(())
     }
@@ -54,6 +51,9 @@ impl Engine {
 
     /// Returns the failure, if there is one.
     pub(super) fn run_setup(&self, task: &Task, errand: Errand<'_>) -> Result<Option<Checked>> {
+        if errand.openings.no_setup {
+            return Ok(None);
+        }
         let hooks = self.hooks(task)?;
         let Some(command) = &hooks.setup else { return Ok(None) };
         let alone = self.turn_at(task, "setting-up", errand)?;

@@ -58,7 +58,7 @@ pub fn run(
     }
     let setting = Setting { task, options, quiet: false, agent: None };
     let code = exec::run_in(setting, agent.argv.clone(), Some(agent.clone()), context)?;
-    if console::is_attended() && !context.json && context.engine.can_resume(&agent, &workspace) {
+    if context.can_ask() && context.engine.can_resume(&agent, &workspace) {
         console::tell(format!(
             "{DIM}`kule {command} -c` resumes the conversation. Without `kule`, it would run outside the sandbox.{DIM:#}"
         ));

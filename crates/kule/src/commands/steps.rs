@@ -14,10 +14,10 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<u8> {
     let task = context.task(&args.task)?;
     let steps = context.engine.steps(&task)?;
-    let start = format!("  0  {DIM}{}{DIM:#}  start\n", time(task.created));
+    let start = || format!("  0  {DIM}{}{DIM:#}  start\n", time(task.created));
     context.report(
         || steps.iter().map(as_json).collect(),
-        || [start].into_iter().chain(steps.iter().map(line)).collect(),
+        || [start()].into_iter().chain(steps.iter().map(line)).collect(),
     )
 }
 
