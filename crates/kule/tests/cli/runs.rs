@@ -56,7 +56,9 @@ fn a_command_that_joins_a_keeper_whose_sandbox_was_killed_gets_a_new_one() {
     let shell = Live::shell(&world, "t");
     // Stopped, this client keeps the keeper from noticing.
     let client = shell.child.id();
-    let holder = world.sh(&format!("kill -STOP {client}; pgrep -P $(pgrep -P {client})"));
+    // A sweep may be its child too.
+    let keeper = world.sh(&format!("kill -STOP {client}; pgrep -P {client} -f __keeper"));
+    let holder = world.sh(&format!("pgrep -P {keeper}"));
     world.sh(&format!("kill -KILL {holder}"));
     until("the holder has ended", || {
         world.run(&format!("ps -o state= -p {holder}")).stdout == "Z\n"
