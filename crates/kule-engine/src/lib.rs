@@ -15,6 +15,7 @@ mod history;
 mod home;
 mod home_layer;
 mod masking;
+mod npmrcs;
 mod policy;
 mod questions;
 mod registries;

@@ -158,6 +158,12 @@ impl Masker {
         (!is_tracked).then_some(masked)
     }
 
+    /// The files in which it has hidden something.
+    pub fn masked_paths(&self) -> Vec<TreePath> {
+        let found = self.found.lock();
+        found.values().filter(|file| !file.is_tracked).map(|file| file.path.clone()).collect()
+    }
+
     pub fn format_of(&self, path: &TreePath) -> Option<Format> {
         match &self.settings {
             Some(settings) => settings.get(&self.layout.real(path)).copied(),
@@ -206,7 +212,11 @@ pub(crate) fn format_of(path: &TreePath) -> Option<Format> {
         .or_else(|| (is_config && is_in_git(path)).then_some(Format::GitConfig))
 }
 
-/// Whether `tree` has a `.env` file at `path` with placeholders in it.
+pub(crate) fn is_npmrc(path: &TreePath) -> bool {
+    format_of(path) == Some(Format::Npmrc)
+}
+
+/// Whether `tree` has a `.env` or `.npmrc` file at `path` with placeholders in it.
 pub(crate) fn is_masked(tree: &View, path: &TreePath) -> bool {
     Format::of_name(path.name()).is_some() && has_placeholder(tree, path)
 }

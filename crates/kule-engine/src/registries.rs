@@ -32,7 +32,7 @@ impl Engine {
     /// Asks every installed manager that has not given a whole answer yet.
     pub fn all_registries(&mut self, workspace: &Path) -> Result<Vec<KnownRegistry>> {
         self.settle()?;
-        let settings = Settings::read(self.user.home_inside(), workspace);
+        let settings = Settings::read(self.user.home_inside(), workspace, &[]);
         self.registries(workspace, &settings, &|_| true, i64::MAX)
     }
 

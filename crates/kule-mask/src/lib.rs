@@ -20,6 +20,8 @@ pub enum Format {
     /// Such as `.env.example`, whose values are made up unless they look real.
     EnvExample,
     GitConfig,
+    /// A project's `.npmrc`, of which only the logins are secret.
+    Npmrc,
     /// A settings file of the user's home.
     Settings,
     /// One of those that a shell runs.
@@ -41,6 +43,8 @@ pub struct Found {
     /// What stands in the real text, and what in the masked one: a value with its quotes, or an address up to its port.
     real: Vec<u8>,
     masked: Vec<u8>,
+    /// The registry that it is npm's login for, as the masked text has it.
+    registry: Vec<u8>,
     is_address: bool,
     is_comment: bool,
 }
@@ -53,13 +57,19 @@ const WHOLE: &str =
     "# kule-masked-file: Kule cannot read this file as text, so none of it is shown.\n";
 
 impl Format {
-    /// The format of a file of this name, outside any git folder.
+    /// The format of a project's file of this name, outside any git folder.
     pub fn of_name(name: &[u8]) -> Option<Self> {
+        if name == b".npmrc" { Some(Self::Npmrc) } else { Self::of_env(name) }
+    }
+
+    /// The same, if it is a file of variables.
+    pub fn of_env(name: &[u8]) -> Option<Self> {
         let is_env = match name.strip_prefix(b".env") {
             Some(rest) => {
                 rest.starts_with(b"rc") || !rest.first().is_some_and(u8::is_ascii_alphabetic)
             }
-            None => name.ends_with(b".env"),
+            // Wrangler has its own name for the file.
+            None => name.ends_with(b".env") || name.starts_with(b".dev.vars"),
         };
         let is_example = || {
             name.split_str(".")
@@ -80,6 +90,10 @@ impl Format {
     pub(crate) fn is_of_home(self) -> bool {
         matches!(self, Self::Settings | Self::Shell)
     }
+
+    fn has_lines_switched_off(self) -> bool {
+        self.is_of_home() || self == Self::Npmrc
+    }
 }
 
 /// Hides each secret value, but for those of the `revealed` keys.
@@ -91,6 +105,7 @@ pub fn mask(format: Format, real: &[u8], revealed: &[String]) -> Masked {
             placeholder: WHOLE.into(),
             real: real.into(),
             masked: WHOLE.into(),
+            registry: Vec::new(),
             is_address: false,
             is_comment: false,
         };
@@ -125,6 +140,7 @@ pub fn mask(format: Format, real: &[u8], revealed: &[String]) -> Masked {
             ]
             .concat(),
             placeholder: placeholder.clone(),
+            registry: Vec::new(),
             is_address: address.is_some(),
             is_comment: slot.is_comment,
             key: slot.key,
@@ -132,10 +148,12 @@ pub fn mask(format: Format, real: &[u8], revealed: &[String]) -> Masked {
         edits.push((secret, placeholder.into_bytes()));
     }
     let text = spliced(real, edits);
-    Masked {
-        text: if format.is_of_home() { settings::switch_off(format, &text) } else { text },
-        secrets,
+    for found in secrets.iter_mut().filter(|found| is_npm_login(&found.key)) {
+        let at = find_word(&text, &found.placeholder).unwrap_or_default();
+        found.registry = registry_before(&text, at).into();
     }
+    let is_switched = format.has_lines_switched_off();
+    Masked { text: if is_switched { settings::switch_off(format, &text) } else { text }, secrets }
 }
 
 /// Puts `secrets` back in an edited masked text, each only as the value of its own key and with its own host.
@@ -153,7 +171,7 @@ pub fn unmask(format: Format, edited: &[u8], secrets: &[Found]) -> Result<Vec<u8
             Ok(edited.into())
         };
     }
-    let switched_on = format.is_of_home().then(|| settings::switch_on(format, edited));
+    let switched_on = format.has_lines_switched_off().then(|| settings::switch_on(format, edited));
     let edited = switched_on.as_deref().unwrap_or(edited);
     let (mut edits, mut restored, mut misplaced) = (Vec::new(), Vec::new(), Vec::new());
     for slot in slots::find(format, edited)
@@ -170,7 +188,7 @@ pub fn unmask(format: Format, edited: &[u8], secrets: &[Found]) -> Result<Vec<u8
     }
     let is_lost = |found: &&Found| {
         !restored.contains(&&found.placeholder)
-            && (misplaced.contains(&found.key) || has_word(edited, &found.placeholder))
+            && (misplaced.contains(&found.key) || find_word(edited, &found.placeholder).is_some())
     };
     secrets
         .iter()
@@ -223,6 +241,7 @@ impl Found {
         // Only a value's first line would be commented out.
         if slot.key != self.key
             || (slot.is_comment && !self.is_comment && self.real.contains(&b'\n'))
+            || (is_npm_login(&self.key) && registry_before(text, slot.value.start) != self.registry)
         {
             return None;
         } else if !self.is_address {
@@ -238,8 +257,18 @@ fn is_unreadable(text: &[u8]) -> bool {
     text.len() as u64 > MAX_SIZE || text.contains(&0)
 }
 
-fn has_word(text: &[u8], word: &str) -> bool {
-    text.find_iter(word).any(|at| {
+fn is_npm_login(key: &str) -> bool {
+    ["_auth", "_authToken", "_password"].iter().any(|login| key.eq_ignore_ascii_case(login))
+}
+
+/// The `HOST/PATH` of `//HOST/PATH:_authToken=`, whose value is at `at`.
+fn registry_before(text: &[u8], at: usize) -> &[u8] {
+    let place = settings::line_before(text, at).rsplit_once_str(":_").unwrap_or_default().0;
+    place.split_once_str("//").map_or(place, |(_, registry)| registry)
+}
+
+fn find_word(text: &[u8], word: &str) -> Option<usize> {
+    text.find_iter(word).find(|at| {
         !text
             .get(at + word.len())
             .is_some_and(|next| next.is_ascii_alphanumeric() || b"_-.".contains(next))

@@ -106,10 +106,10 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
     if crate::has_placeholder(value) || is_reference(value) {
         return None;
     }
+    if format.has_lines_switched_off() && is_plain_in_settings(value) {
+        return None;
+    }
     if format.is_of_home() {
-        if is_plain_in_settings(value) {
-            return None;
-        }
         if key != NO_KEY {
             return is_secret_value(value, true).then(whole);
         }
@@ -123,13 +123,14 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
     let login = address(value).and_then(|address| {
         Some(Part { secret: login_secret(value, address.clone(), format)?, address: Some(address) })
     });
-    if format == Format::GitConfig {
-        return login.or_else(|| {
-            ["extraheader", "password", "token", "smtppass"]
-                .contains(&&*key.to_ascii_lowercase())
-                .then(whole)
-                .filter(|_| !value.is_empty())
-        });
+    let is_named = |keys: &[&str]| keys.contains(&&*key.to_ascii_lowercase());
+    let has_secret_key = match format {
+        Format::GitConfig => Some(is_named(&["extraheader", "password", "token", "smtppass"])),
+        Format::Npmrc => Some(crate::is_npm_login(key) || is_named(&["key"])),
+        _ => None,
+    };
+    if let Some(is_secret) = has_secret_key {
+        return login.or_else(|| (is_secret && !value.is_empty()).then(whole));
     }
     let login = login.filter(|login| {
         format != Format::EnvExample || has_secret_shape(&value[login.secret.clone()])
@@ -186,7 +187,7 @@ fn login_secret(value: &[u8], address: Range<usize>, format: Format) -> Option<R
         value[start..end].split_once_str(":").unwrap_or((&value[start..end], b""));
     if has_secret_shape(name)
         || (value[address].starts_with(b"http")
-            && ((format == Format::GitConfig && name.len() >= 20)
+            && ((matches!(format, Format::GitConfig | Format::Npmrc) && name.len() >= 20)
                 || (format.is_of_home() && (name.len() >= 20 || password.is_empty()))))
     {
         return Some(start..end);

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use crate::slots::{NO_KEY, Slot, line_end};
-use crate::{Format, has_placeholder, secret};
+use crate::slots::{NO_KEY, Slot, bom_length, line_end};
+use crate::{Format, has_placeholder, is_npm_login, secret};
 
 /// In order, with no overlap.
 pub(crate) fn find(format: Format, text: &[u8]) -> Vec<Slot> {
-    let (mut slots, mut at) = (Vec::new(), 0);
+    let (mut slots, mut at) = (Vec::new(), bom_length(text));
     while at < text.len() {
         let slot = address(text, at)
             .or_else(|| identifier(text, at))
@@ -83,7 +83,7 @@ fn password_flag(text: &[u8], start: usize) -> Option<Slot> {
     Some(slot("password", value, quoted))
 }
 
-fn line_before(text: &[u8], at: usize) -> &[u8] {
+pub(crate) fn line_before(text: &[u8], at: usize) -> &[u8] {
     &text[text[..at].rfind_byteset(b"\r\n").map_or(0, |end| end + 1)..at]
 }
 
@@ -167,8 +167,9 @@ fn off_mark(format: Format) -> &'static str {
 /// Comments out each line that would override how a task reaches the network: a masked login, a
 /// proxy, a certificate file, a credential helper, or a rewrite of web addresses to ssh.
 pub(crate) fn switch_off(format: Format, text: &[u8]) -> Vec<u8> {
+    let (bom, text) = text.split_at(bom_length(text));
     let lines: Vec<&[u8]> = text.lines_with_terminator().collect();
-    let mut switched = Vec::with_capacity(text.len());
+    let mut switched = bom.to_vec();
     for table in lines.chunk_by(|_, next| !next.starts_with(b"[")) {
         // One of TOML's list of tables, such as uv's indexes, is a mistake without its address.
         let is_void = table[0].starts_with(b"[[")
@@ -189,9 +190,10 @@ pub(crate) fn switch_off(format: Format, text: &[u8]) -> Vec<u8> {
 /// sections, they are as good at the end.
 pub(crate) fn keep_switched_off(format: Format, before: &[u8], after: &[u8]) -> Vec<u8> {
     let is_flat = before.lines().all(|line| !matches!(line.first(), Some(b'[' | b' ' | b'\t')));
-    let is_rewritten =
-        format == Format::Settings && is_flat && !after.contains_str(off_mark(format));
-    let lost = before
+    let is_rewritten = matches!(format, Format::Settings | Format::Npmrc)
+        && is_flat
+        && !after.contains_str(off_mark(format));
+    let lost = before[bom_length(before)..]
         .lines_with_terminator()
         .filter(|line| is_rewritten && line.starts_with(off_mark(format).as_bytes()));
     let lost = lost.collect::<Vec<_>>().concat();
@@ -246,6 +248,9 @@ fn is_in_the_way(format: Format, line: &[u8]) -> bool {
     }
     let name = name.to_str_lossy().to_ascii_lowercase();
     let key = name.trim_end_matches(':').rsplit([':', '.']).next().unwrap_or_default();
+    if format == Format::Npmrc {
+        return is_npm_login(key) && has_placeholder(rest);
+    }
     // A line with other settings on it stays on.
     (has_placeholder(rest)
         && rest.trim_start_with(|sign| "=: ".contains(sign)).fields().count() == 1)

@@ -17,14 +17,19 @@ pub(crate) struct Slot {
 
 /// The key of a word that is no value.
 pub(crate) const NO_KEY: &str = "text";
-const BOM: &[u8] = b"\xef\xbb\xbf";
+
+/// How long the byte order mark is that `text` starts with.
+pub(crate) fn bom_length(text: &[u8]) -> usize {
+    const BOM: &[u8] = b"\xef\xbb\xbf";
+    if text.starts_with(BOM) { BOM.len() } else { 0 }
+}
 
 /// In order, with no overlap.
 pub(crate) fn find(format: Format, text: &[u8]) -> Vec<Slot> {
     if format.is_of_home() {
         return crate::settings::find(format, text);
     }
-    let (mut slots, mut at) = (Vec::new(), if text.starts_with(BOM) { BOM.len() } else { 0 });
+    let (mut slots, mut at) = (Vec::new(), bom_length(text));
     while at < text.len() {
         if let Some(slot) = assignment(format, text, at) {
             at = slot.quoted.end;
@@ -54,6 +59,11 @@ fn assignment(format: Format, text: &[u8], start: usize) -> Option<Slot> {
         } else {
             at
         };
+    }
+    if format == Format::Npmrc {
+        // A registry or a scope comes before the key.
+        let name = &text[at..skip(at, &|byte| byte != b'=')];
+        at += name.rfind_byte(b':').map_or(0, |colon| colon + 1);
     }
     let key = &text[at..skip(at, &is_name)];
     at = skip(at + key.len(), &|byte| is_blank(byte) || b"\"'".contains(&byte));

@@ -1,6 +1,6 @@
 //! The toolchains that Kule knows, and the parts of each that a task gets.
 
-use Part::{Cache, Hidden, Masked, Prefixes, Programs, Setting};
+use Part::{Cache, Clones, Hidden, Masked, Prefixes, Programs, Setting};
 
 pub(crate) struct Tool {
     pub name: &'static str,
@@ -21,6 +21,8 @@ pub(crate) enum Part {
     Prefixes(&'static str),
     /// More files within its programs that may hold secrets.
     Masked(&'static str),
+    /// Git repositories within it, whose remotes may have a login.
+    Clones(&'static str),
     Hidden(&'static str),
 }
 
@@ -76,7 +78,7 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("pip", "", &["Library/Python"], WHOLE),
     tool("pipx", "PIPX_HOME", &[".local/share/pipx", ".local/pipx"], &[Programs("venvs"), Programs("shared"), Masked("venvs/*/pipx_metadata.json")]),
     tool("Poetry", "POETRY_CACHE_DIR", &[".cache/pypoetry", "Library/Caches/pypoetry"], &[Programs("virtualenvs"), Cache("artifacts"), Cache("cache"), Prefixes("virtualenvs/*")]),
-    tool("pre-commit", "PRE_COMMIT_HOME", &[".cache/pre-commit"], CACHE),
+    tool("pre-commit", "PRE_COMMIT_HOME", &[".cache/pre-commit"], &[Cache(""), Clones("repo*")]),
     tool("virtualenv", "WORKON_HOME", &[".virtualenvs", ".local/share/virtualenvs"], &[ALL, Prefixes("*")]),
     tool("virtualenv", "VIRTUAL_ENV", &[], WHOLE),
     tool("conda", "CONDA_PREFIX", &[], CONDA),
@@ -85,10 +87,10 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("conda", "", &[".conda"], &[Programs("envs"), Cache("pkgs"), Prefixes("envs/*"), Masked("pkgs/urls*")]),
     tool("pixi", "PIXI_HOME", &[".pixi"], &[Programs("bin"), Programs("envs"), Prefixes("envs/*")]),
 
-    tool("mise", "MISE_DATA_DIR", &[".local/share/mise"], &[ALL, Prefixes("installs/*/*")]),
+    tool("mise", "MISE_DATA_DIR", &[".local/share/mise"], &[ALL, Prefixes("installs/*/*"), Clones("plugins/*")]),
     tool("mise", "", &[".local/state/mise/trusted-configs"], WHOLE),
-    tool("asdf", "ASDF_DATA_DIR", &[".asdf"], &[ALL, Prefixes("installs/*/*")]),
-    tool("Homebrew", "HOMEBREW_PREFIX", &["/home/linuxbrew/.linuxbrew", ".linuxbrew", "/opt/homebrew"], &[ALL, Hidden("var")]),
+    tool("asdf", "ASDF_DATA_DIR", &[".asdf"], &[ALL, Prefixes("installs/*/*"), Clones("plugins/*")]),
+    tool("Homebrew", "HOMEBREW_PREFIX", &["/home/linuxbrew/.linuxbrew", ".linuxbrew", "/opt/homebrew"], &[ALL, Hidden("var"), Clones("Library/Taps/*/*"), Clones("Homebrew/Library/Taps/*/*")]),
     tool("Nix", "", &[".nix-profile", ".local/state/nix/profile", "/nix/var/nix/profiles/default", "/run/current-system"], WHOLE),
 
     tool("Go", "GOROOT", &[], WHOLE),
@@ -114,15 +116,20 @@ pub(crate) const TOOLS: &[Tool] = &[
     tool("Zig", "", &[".cache/zig"], CACHE),
 
     tool("terminal", "TERMINFO", &[".terminfo"], WHOLE),
-    tool("Oh My Zsh", "ZSH", &[".oh-my-zsh"], &[ALL, Masked("custom/*.zsh")]),
+    tool("Oh My Zsh", "ZSH", &[".oh-my-zsh"], &[
+        ALL, Masked("custom/*.zsh"), Masked("custom/lib/*.zsh"), Masked("custom/plugins/*/*.plugin.zsh"), Clones("custom"), Clones("custom/*/*"),
+    ]),
     tool("fzf", "", &[".fzf"], WHOLE),
-    tool("Vim", "", &[".vim"], &[Programs("autoload"), Programs("bundle"), Programs("colors"), Programs("pack"), Programs("plugged"), Setting("vimrc")]),
+    tool("Vim", "", &[".vim"], &[
+        Programs("autoload"), Programs("bundle"), Programs("colors"), Programs("pack"), Programs("plugged"), Setting("vimrc"),
+        Clones("bundle/*"), Clones("pack/*/*/*"), Clones("plugged/*"),
+    ]),
 ];
 
 /// Where an installation keeps logins beside its programs. `*` is any name.
 #[rustfmt::skip]
 pub(crate) const IN_PREFIX: &[&str] = &[
-    ".env", ".npmrc", "etc/npmrc", "etc/gemrc", "pip.conf", "conf/settings.xml",
+    ".env", ".npmrc", ".yarnrc", "bunfig.toml", "etc/npmrc", "etc/gemrc", "pip.conf", "conf/settings.xml",
     "postactivate", "bin/activate", "bin/activate.fish", "bin/preactivate", "bin/postactivate",
     ".condarc", "condarc", "condarc.d/*", ".mambarc", "pkgs/urls", "pkgs/urls.txt",
     "conda-meta/state", "conda-meta/history", "etc/conda/activate.d/*",

@@ -49,13 +49,13 @@ impl Kit {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if name == ".git" {
             let configs = ["config", "modules/*/config"].map(|pattern| expand(path, pattern));
-            configs.iter().flatten().for_each(|config| self.mask_as(config, Format::GitConfig));
+            configs.iter().flatten().for_each(|config| self.mask_git_config(config));
         } else if name == ".cargo" {
             expand(path, "config*").iter().for_each(|file| self.mask(file));
             expand(path, "credentials*").iter().for_each(|file| self.hide(file));
         } else if KEY_FILES.contains(&&*name) || holds_unmaskable_login(path) {
             self.hide(path);
-        } else if LOGIN_FILES.contains(&&*name) || Format::of_name(name.as_bytes()).is_some() {
+        } else if LOGIN_FILES.contains(&&*name) || Format::of_env(name.as_bytes()).is_some() {
             self.mask(path);
         }
     }
@@ -86,7 +86,11 @@ impl Kit {
 
     pub(crate) fn mask(&mut self, path: &Path) {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-        self.mask_as(path, Format::of_name(name).unwrap_or_else(|| Format::of_setting(name)));
+        self.mask_as(path, Format::of_env(name).unwrap_or_else(|| Format::of_setting(name)));
+    }
+
+    pub(crate) fn mask_git_config(&mut self, path: &Path) {
+        self.mask_as(path, Format::GitConfig);
     }
 
     fn mask_as(&mut self, path: &Path, format: Format) {

@@ -8,7 +8,7 @@ use kule_sandbox::{is_system, without_dots};
 use serde::Serialize;
 
 use crate::catalogue::{IN_PREFIX, Part, TOOLS, Tool};
-use crate::covers::expand;
+use crate::covers::{expand, holds_unmaskable_login};
 use crate::places::{XDG, path_variable};
 use crate::{Cover, Refusal, Setting, Validator};
 
@@ -261,6 +261,9 @@ impl Kit {
             Part::Masked(pattern) => {
                 expand(folder, pattern).iter().for_each(|file| self.mask(file))
             }
+            Part::Clones(pattern) => expand(folder, pattern)
+                .iter()
+                .for_each(|clone| self.mask_git_config(&clone.join(".git/config"))),
             Part::Hidden(pattern) => {
                 expand(folder, pattern).iter().for_each(|path| self.hide(path))
             }
@@ -279,7 +282,9 @@ impl Kit {
                 .is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(top)))
         };
         for files in IN_PREFIX.iter().filter(may_exist) {
-            expand(prefix, files).iter().for_each(|file| self.mask(file));
+            for file in expand(prefix, files) {
+                if holds_unmaskable_login(&file) { self.hide(&file) } else { self.mask(&file) }
+            }
         }
     }
 }

@@ -8,6 +8,7 @@ use kule_tools::{files_in, installation_of};
 use kule_tree::Why;
 
 use super::{Finding, Health};
+use crate::masking::is_npmrc;
 use crate::settings::read_text;
 use crate::{Allow, Created, Engine, Result, path_text, quoted};
 
@@ -63,13 +64,15 @@ impl Engine {
     }
 
     fn check_copy(&self, created: &Created) -> Vec<Finding> {
-        let masked = created.masked_keys().map(|(file, key)| {
-            let name = quoted(key);
-            Finding::new(Health::Note, format!("{key} in {} is masked", file.path)).with_fix([
-                format!("kule secrets add {name} --host HOST"),
-                format!("or, to show it to tasks: kule secrets reveal {name}"),
-            ])
-        });
+        // npm's logins are filled in without the user's help.
+        let masked =
+            created.masked_keys().filter(|(file, _)| !is_npmrc(&file.path)).map(|(file, key)| {
+                let name = quoted(key);
+                Finding::new(Health::Note, format!("{key} in {} is masked", file.path)).with_fix([
+                    format!("kule secrets add {name} --host HOST"),
+                    format!("or, to show it to tasks: kule secrets reveal {name}"),
+                ])
+            });
         let caches = created.left_out.iter().filter(|left| left.why == Why::BigCache).map(|left| {
             Finding::new(
                 Health::Note,

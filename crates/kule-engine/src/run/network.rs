@@ -33,8 +33,9 @@ impl Engine {
             return Ok((None, Directions::default()));
         }
         let (agent, project) = (launch.agent.as_ref(), self.project_around(task));
+        let npmrcs = self.masked_npmrcs(&task.workspace)?;
         let (settings, command) =
-            (Settings::read(self.user.home_inside(), &project), launch.label());
+            (Settings::read(self.user.home_inside(), &project, &npmrcs), launch.label());
         let mut folders = vec![&*task.workspace, &*launch.cwd];
         folders.dedup();
         // An agent may turn to any manager, and takes seconds to start anyway.

@@ -27,7 +27,7 @@ pub struct Created {
 }
 
 impl Created {
-    /// Those of its `.env` files.
+    /// Those of its files outside git's folder.
     pub(crate) fn masked_keys(&self) -> impl Iterator<Item = (&SecretFile, &String)> {
         let files = self.secret_files.iter();
         let masked = files.filter(|file| !file.is_tracked && !kule_git::is_in_git(&file.path));
@@ -150,6 +150,7 @@ impl Engine {
             spec.folders.push((AbsPath::real(real)?, taken.generation));
         }
         drop(between_commits);
+        self.note_npmrcs(&workspace, &masker)?;
         let task = self.add_task(&spec, name, allow, None)?;
         drop(held_off);
         if is_replaced {

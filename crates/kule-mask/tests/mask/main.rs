@@ -69,6 +69,7 @@ fn other_settings() {
         ("<password>\n a b</password><id>x</id>", "<password>§password</password><id>x</id>"),
         ("[url \"https://RANDOM@host/\"]", "[url \"https://§text@host/\"]"),
         ("<password><![CDATA[abc]]></password>", "<password>§password</password>"),
+        ("\u{feff}_auth=abc", "\u{feff}#§off# _auth=§_auth"),
         ("repoPassword:abc", "repoPassword:§repoPassword"),
         ("jvmargs=-Xmx2g -DdbPassword=abc -Da=b", "jvmargs=-Xmx2g -DdbPassword=§DdbPassword -Da=b"),
         ("- https://abc@host/\n- https://host/t/abc/x", "- https://§text@host/\n- §text-2"),
@@ -93,6 +94,36 @@ fn a_login_outlasts_a_program_that_drops_comments() {
         masked.restore(Format::Settings, b"a=2").unwrap().as_bstr(),
         "a=2\n//host/:_authToken=abc\n"
     );
+}
+
+#[test]
+fn a_projects_npmrc() {
+    let cases = [
+        (
+            "\u{feff}//host:8/a/:_authToken = \"abc\"\r\n",
+            "\u{feff}#§off# //host:8/a/:_authToken = \"§_authToken\"\r\n",
+        ),
+        (
+            "_auth=YTpi==\n; //host/:_password=abc",
+            "#§off# _auth=§_auth\n; //host/:_password=§_password",
+        ),
+        ("@org:registry=https://me:abc@host/", "@org:registry=https://me:§registry@host/"),
+        ("//host/RANDOM/:_authToken=abc", "#§off# //host/RANDOM/:_authToken=§_authToken"),
+    ];
+    cases.into_iter().for_each(|(real, expected)| check_as(Format::Npmrc, real, expected));
+    let plain = "registry=https://host/RANDOM/\n//host/:_authToken=${NPM_TOKEN?}\nalways-auth=true\ncafile=ca.pem\n";
+    check_as(Format::Npmrc, plain, plain);
+}
+
+#[test]
+fn an_npm_login_goes_back_only_to_its_own_registry() {
+    let real = format!("//host/:_authToken=abc\n//other/{RANDOM}/:_authToken=def\n");
+    for format in [Format::Npmrc, Format::Settings] {
+        let masked = mask(format, real.as_bytes(), &[]);
+        assert_eq!(masked.restore(format, &masked.text).unwrap().as_bstr(), real);
+        let moved = masked.text.replace("//host/", "//elsewhere/");
+        assert_eq!(masked.restore(format, &moved), Err("_authToken".into()));
+    }
 }
 
 fn edited(real: &str, edit: &str) -> Result<String, String> {
@@ -209,7 +240,7 @@ fn a_real_value_goes_nowhere_new_and_is_never_replaced_by_a_placeholder() {
 
 #[test]
 fn file_names() {
-    for name in [".env", ".env.local", ".env~", ".env-prod", ".envrc", "docker.env"] {
+    for name in [".env", ".env.local", ".env~", ".env-prod", ".envrc", "docker.env", ".dev.vars"] {
         assert_eq!(Format::of_name(name.as_bytes()), Some(Format::Env), "{name}");
     }
     assert_eq!(Format::of_name(b".env.local.example"), Some(Format::EnvExample));
@@ -250,9 +281,9 @@ proptest! {
     }
 
     #[test]
-    fn any_text_comes_back_exactly_or_is_refused(pieces in prop::collection::vec(prop::sample::select(&["KEY", "=", "\"", "'", "\n", "\r", " ", "#", "\\", "a://", ":", "@", "/", "x", RANDOM, "-----BEGIN", "-----END", "<", ">", ";", "export "][..]), 0..25)) {
+    fn any_text_comes_back_exactly_or_is_refused(pieces in prop::collection::vec(prop::sample::select(&["KEY", "_auth", "=", "\"", "'", "\n", "\r", " ", "#", "\\", "a://", ":", "@", "/", "x", RANDOM, "-----BEGIN", "-----END", "<", ">", ";", "export "][..]), 0..25)) {
         let real = pieces.concat();
-        for format in [Format::Env, Format::Settings, Format::Shell] {
+        for format in [Format::Env, Format::Npmrc, Format::Settings, Format::Shell] {
             let masked = mask(format, real.as_bytes(), &[]);
             if let Ok(restored) = unmask(format, &masked.text, &masked.secrets) {
                 prop_assert_eq!(restored.to_str_lossy(), &*real, "{:?}", format);

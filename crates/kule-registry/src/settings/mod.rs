@@ -41,10 +41,11 @@ pub struct Settings {
 const MIN_TOKEN: usize = 20;
 
 impl Settings {
-    /// Nothing in `workspace` is read. A file that its own manager would refuse counts as empty.
-    pub fn read(home: &Path, workspace: &Path) -> Self {
+    /// Nothing in `workspace` is read: `npmrcs` are the texts of its own, whose logins come before the user's.
+    /// A file that its own manager would refuse counts as empty.
+    pub fn read(home: &Path, workspace: &Path, npmrcs: &[String]) -> Self {
         let mut settings = Self { home: home.into(), ..Self::default() };
-        settings.read_npm(workspace);
+        settings.read_npm(workspace, npmrcs);
         settings.read_yarn();
         settings.read_pip();
         settings.read_uv();

@@ -15,11 +15,12 @@ use crate::manager::on_path;
 pub const NPMRC: &str = "/run/kule/npmrc";
 
 impl Settings {
-    pub(super) fn read_npm(&mut self, workspace: &Path) {
+    pub(super) fn read_npm(&mut self, workspace: &Path, npmrcs: &[String]) {
         let file = own_variable("userconfig").map_or(self.home.join(".npmrc"), PathBuf::from);
         let mut user = parse(&read(&config_folder(&self.home).join("pnpm/auth.ini")));
         user.extend(parse(&read(&file)));
         user.extend(own_variable("registry").map(|registry| ("registry".into(), registry)));
+        user.extend(npmrcs.iter().flat_map(|text| literal_logins(text)));
         if !user.keys().any(|key| is_registry(key) || key.starts_with("//")) {
             return;
         }
@@ -81,6 +82,12 @@ fn login<'a>(field: impl Fn(&str) -> Option<&'a String>) -> Option<(&'static str
         Some(token) => Some(("_authToken", token.clone())),
         None => Some(("_auth", field("_auth").cloned().or_else(joined)?)),
     }
+}
+
+/// A project may name neither a registry nor a variable of the user's.
+fn literal_logins(text: &str) -> BTreeMap<String, String> {
+    let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.contains("${"));
+    lines.flat_map(parse).filter(|(key, _)| key.starts_with("//")).collect()
 }
 
 fn parse(text: &str) -> BTreeMap<String, String> {

@@ -177,6 +177,26 @@ fn a_project_cannot_name_a_registry() {
 }
 
 #[test]
+fn a_login_in_a_projects_npmrc_is_used_unseen() {
+    offline(|| {
+        let mut world = with_managers(&format!(
+            r#"{PACKAGES}; mkdir web; echo {{}} > web/package.json
+            printf 'registry=https://mirror.example.test/\n//mirror.example.test/:_authToken=dummy-token\n' > web/.npmrc
+            echo '//docs.example.test/:_authToken=${{OWN_TOKEN}}' >> web/.npmrc; cp web/.npmrc ../real"#
+        ));
+        world.set("OWN_TOKEN", "dummy-variable");
+        let mirror = guarded("Bearer dummy-token", registry(&world, "mirror.example.test"));
+        world.internet.serve("mirror.example.test", mirror);
+        world.sh("kule new; kule rules allow mirror.example.test");
+        world.inside("cd web; npm view ms; echo fund=false >> .npmrc; test -z \"$(grep docs $NPM_CONFIG_GLOBALCONFIG)\"");
+        is_nowhere(&world, "dummy-");
+        world.sh(
+            "kule diff; kule commit --approve; echo fund=false | cat ../real - | cmp web/.npmrc",
+        );
+    });
+}
+
+#[test]
 fn a_short_login_does_not_spoil_downloads() {
     let mut world = with_docs("");
     world.set("PIP_INDEX_URL", "https://he:l@docs.example.test/");

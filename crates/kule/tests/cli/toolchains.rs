@@ -95,13 +95,23 @@ fn no_credential_can_be_read() {
         (".bashrc.d/work.sh", "export API_KEY=dummy-secret"),
         (".sdkman/candidates/maven/3/conf/settings.xml", "<password>dummy-secret</password>"),
         (".oh-my-zsh/custom/keys.zsh", "export API_KEY=dummy-secret"),
+        (".oh-my-zsh/custom/plugins/work/work.plugin.zsh", "export API_KEY=dummy-secret"),
+        (
+            ".bun/install/global/bunfig.toml",
+            "[install.scopes]\\nwork = { token = \"dummy-secret\" }",
+        ),
+        (".cache/pre-commit/repo1/.git/config", "url = https://me:dummy-secret@git.example.test/"),
+        (
+            ".linuxbrew/Homebrew/Library/Taps/work/tools/.git/config",
+            "url = https://me:dummy-secret@git.example.test/",
+        ),
         ("bin/.env", "API_KEY=dummy-secret"),
     ];
     let fill: String =
         settings.iter().map(|(path, text)| format!("put {path} '{text}'\n")).collect();
     let mut world = task(&format!(
         "{PUT}; (cd ~; for path in {files}; do put $path dummy-secret; done\n{fill}
-        put .yarnrc '\"//mirror.example.test/:_authToken\" \"dummy-secret\"'
+        put .yarnrc '\"//mirror.example.test/:_authToken\" \"dummy-secret\"'; cp .yarnrc .config/yarn/global
         mkdir -p .cargo/{{bin,registry}} .npm/_cacache .m2/repository .gradle/caches .local/{{bin,lib}} .never-heard-of/{{bin,libexec}})"
     ));
     for folder in [".cargo/bin", "bin", ".local/bin", ".never-heard-of/bin", ".ssh", ".config", ""]
@@ -112,11 +122,14 @@ fn no_credential_can_be_read() {
     let search = "{ env; grep -rs dummy-secret ~ /run /.cargo --exclude-dir=.kule; } | grep -c dummy-secret || true";
     assert_eq!(
         world.sh(search),
-        format!("{}\n", files.split_whitespace().count() + settings.len() + 2)
+        format!("{}\n", files.split_whitespace().count() + settings.len() + 3)
     );
     assert_eq!(world.inside(search), "0\n");
     for (path, _) in settings {
-        assert!(world.inside(&format!("cat ~/{path}")).contains("kule-masked-"), "{path}");
+        // With clones, a cache starts empty.
+        if world.uses_overlay() || !path.starts_with(".cache/") {
+            assert!(world.inside(&format!("cat ~/{path}")).contains("kule-masked-"), "{path}");
+        }
     }
     // Nor can the task move a cover away, or get under it.
     world.inside("cd ~/.nvm/versions/node/v20; rm etc/npmrc || mv etc/npmrc x || ln etc/npmrc y || mv etc moved || true");
