@@ -206,7 +206,10 @@ impl Mask for Below {
 }
 
 pub(crate) fn format_of(path: &TreePath) -> Option<Format> {
-    let is_config = matches!(path.name(), b"config" | b"config.worktree");
+    // People have git store its logins there, under names such as `credentials`.
+    let is_store =
+        || path.parent().name() == b".git" && String::from_utf8_lossy(path.name()).contains("cred");
+    let is_config = matches!(path.name(), b"config" | b"config.worktree") || is_store();
     Format::of_name(path.name())
         .filter(|_| !is_in_git(path))
         .or_else(|| (is_config && is_in_git(path)).then_some(Format::GitConfig))
@@ -216,7 +219,7 @@ pub(crate) fn is_npmrc(path: &TreePath) -> bool {
     format_of(path) == Some(Format::Npmrc)
 }
 
-/// Whether `tree` has a `.env` or `.npmrc` file at `path` with placeholders in it.
+/// Whether `tree` has one of a project's own files at `path`, with placeholders in it.
 pub(crate) fn is_masked(tree: &View, path: &TreePath) -> bool {
     Format::of_name(path.name()).is_some() && has_placeholder(tree, path)
 }

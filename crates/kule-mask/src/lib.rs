@@ -59,11 +59,17 @@ const WHOLE: &str =
 impl Format {
     /// The format of a project's file of this name, outside any git folder.
     pub fn of_name(name: &[u8]) -> Option<Self> {
-        if name == b".npmrc" { Some(Self::Npmrc) } else { Self::of_env(name) }
+        match name {
+            b".npmrc" => Some(Self::Npmrc),
+            b".git-credentials" => Some(Self::GitConfig),
+            _ => Self::of_env(name),
+        }
     }
 
     /// The same, if it is a file of variables.
     pub fn of_env(name: &[u8]) -> Option<Self> {
+        const COPIES: [&str; 7] = ["~", "#", ".bak", ".backup", ".old", ".orig", ".swp"];
+        let name = COPIES.iter().find_map(|end| name.strip_suffix(end.as_bytes())).unwrap_or(name);
         let is_env = match name.strip_prefix(b".env") {
             Some(rest) => {
                 rest.starts_with(b"rc") || !rest.first().is_some_and(u8::is_ascii_alphabetic)

@@ -123,14 +123,13 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
     let login = address(value).and_then(|address| {
         Some(Part { secret: login_secret(value, address.clone(), format)?, address: Some(address) })
     });
-    let is_named = |keys: &[&str]| keys.contains(&&*key.to_ascii_lowercase());
-    let has_secret_key = match format {
-        Format::GitConfig => Some(is_named(&["extraheader", "password", "token", "smtppass"])),
-        Format::Npmrc => Some(crate::is_npm_login(key) || is_named(&["key"])),
-        _ => None,
-    };
-    if let Some(is_secret) = has_secret_key {
-        return login.or_else(|| (is_secret && !value.is_empty()).then(whole));
+    match format {
+        Format::GitConfig if is_secret_in_git(key, value) => return Some(whole()),
+        Format::Npmrc if crate::is_npm_login(key) || key == "key" => {
+            return (!value.is_empty()).then(whole);
+        }
+        Format::GitConfig | Format::Npmrc => return login,
+        _ => {}
     }
     let login = login.filter(|login| {
         format != Format::EnvExample || has_secret_shape(&value[login.secret.clone()])
@@ -148,6 +147,19 @@ pub(crate) fn find(format: Format, key: &str, value: &[u8]) -> Option<Part> {
         let is_secret = has_secret_name(key, value) || has_bare_login(value);
         (format == Format::Env && key != NO_KEY && is_secret).then(whole)
     })
+}
+
+/// Shapes tell nothing there, since ids and fingerprints look random. In small letters, `signingKey` is no secret's name.
+fn is_secret_in_git(key: &str, value: &[u8]) -> bool {
+    let key = key.to_ascii_lowercase();
+    // People write a password into the script that they give as a credential helper.
+    let gives_password = || {
+        value
+            .split_str("password=")
+            .skip(1)
+            .any(|rest| !rest.trim_start_with(|sign| "\\\"'".contains(sign)).starts_with(b"$"))
+    };
+    (is_secret_name(&key) && is_secret_value(value, true)) || (key == "helper" && gives_password())
 }
 
 /// Such as `app:password@tcp(db:3306)/app`, an address with no scheme that Go's MySQL driver takes.

@@ -220,6 +220,20 @@ fn logins_in_git_config() {
 }
 
 #[test]
+fn passwords_in_git_config() {
+    let cases = [
+        ("\thelper = \"!f(){ echo password=abc; }; f\"", "\thelper = \"§helper\""),
+        (
+            "\toauth-token = abc\n\tsmtpPass = abc",
+            "\toauth-token = §oauth-token\n\tsmtpPass = §smtpPass",
+        ),
+    ];
+    cases.into_iter().for_each(|(real, expected)| check_as(Format::GitConfig, real, expected));
+    let plain = "helper = !echo password=$TOKEN\nsigningKey = RANDOM\nsslKey = a.pem\naskPass = ask\nprivate = true\n";
+    check_as(Format::GitConfig, plain, plain);
+}
+
+#[test]
 fn a_real_value_goes_nowhere_new_and_is_never_replaced_by_a_placeholder() {
     let real = "KEY='a b'\nURL=db://u:pw@host/app\n";
     assert_eq!(
@@ -240,7 +254,17 @@ fn a_real_value_goes_nowhere_new_and_is_never_replaced_by_a_placeholder() {
 
 #[test]
 fn file_names() {
-    for name in [".env", ".env.local", ".env~", ".env-prod", ".envrc", "docker.env", ".dev.vars"] {
+    for name in [
+        ".env",
+        ".env.local",
+        ".env~",
+        ".env-prod",
+        ".envrc",
+        "docker.env",
+        ".dev.vars",
+        "prod.env.bak",
+        "#.env#",
+    ] {
         assert_eq!(Format::of_name(name.as_bytes()), Some(Format::Env), "{name}");
     }
     assert_eq!(Format::of_name(b".env.local.example"), Some(Format::EnvExample));

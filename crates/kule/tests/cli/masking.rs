@@ -107,7 +107,8 @@ fn a_placeholder_does_not_replace_a_value_that_was_revealed_or_tracked_since() {
 #[test]
 fn a_remotes_password_is_masked_and_kept() {
     let world = git_task(
-        "touch a.txt; git remote add origin https://me:dummy-password@git.example.test/app.git",
+        "touch a.txt; git remote add origin https://me:dummy-password@git.example.test/app.git
+        echo https://me:dummy-password@git.example.test > .git/credentials",
     );
     is_nowhere(&world, "dummy-password");
     world.inside("git config pull.rebase true");
