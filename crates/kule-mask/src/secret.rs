@@ -14,13 +14,19 @@ pub(crate) struct Part {
     pub address: Option<Range<usize>>,
 }
 
-const PASSWORDS: [&str; 7] = ["PASSWORD", "PASSWD", "PASSPHRASE", "PASS", "PWD", "PW", "PIN"];
+const PASSWORDS: [&str; 8] =
+    ["PASSWORD", "PASSWD", "PASSPHRASE", "PASSCODE", "PASS", "PWD", "PW", "PIN"];
 /// People join these to one of those, as in `DBPASS`. Not every word that ends so is a password: `BYPASS`, `ASKPASS`.
-const OWNERS: [&str; 9] = ["ADMIN", "DB", "FTP", "MAIL", "MYSQL", "PG", "ROOT", "SMTP", "SSH"];
-const SECRET_WORDS: [&str; 15] = [
+const OWNERS: [&str; 10] =
+    ["ADMIN", "DB", "FTP", "MAIL", "MYSQL", "PG", "ROOT", "SMTP", "SSH", "USER"];
+const SECRET_WORDS: [&str; 19] = [
     "KEY",
     "KEYS",
     "APIKEY",
+    "ACCESSKEY",
+    "ENCRYPTIONKEY",
+    "MASTERKEY",
+    "PRIVATEKEY",
     "AUTH",
     "AUTHORIZATION",
     "CREDENTIAL",
@@ -286,13 +292,15 @@ fn is_plain_in_settings(value: &[u8]) -> bool {
         || (is_filled_in && !has_secret_shape(value))
 }
 
-/// Such as `Server=db;Password=x`, or `?api_key=x`.
+/// Such as `Server=db;Password=x`, `?api_key=x` or `{"password": "x"}`.
 fn has_secret_setting(value: &[u8]) -> bool {
     let settings = value
-        .split(|byte| b";&? ".contains(byte))
+        .split(|byte| b";&?, ".contains(byte))
         .filter_map(|setting| setting.split_once_str("="));
+    let strings: Vec<&[u8]> = value.split_str("\"").collect();
+    let fields = strings.windows(3).filter(|field| field[1].trim_ascii() == b":");
     settings
-        .into_iter()
+        .chain(fields.map(|field| (field[0], field[2])))
         .any(|(key, value)| has_secret_name(&key.to_str_lossy(), value) && !is_reference(value))
 }
 

@@ -66,10 +66,11 @@ fn identifier(text: &[u8], start: usize) -> Option<Slot> {
 
 /// A password that a well-known program takes after a short flag.
 fn password_flag(text: &[u8], start: usize) -> Option<Slot> {
-    const FLAGS: [(&str, &str); 6] = [
+    const FLAGS: [(&str, &str); 7] = [
         ("mysql", "-p"),
         ("mariadb", "-p"),
         ("sshpass", "-p "),
+        ("docker login", "-p "),
         ("redis-cli", "-a "),
         ("curl", "-u "),
         ("curl", "--user "),

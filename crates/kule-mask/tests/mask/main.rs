@@ -170,6 +170,9 @@ fn secrets_by_name_or_shape() {
     for line in [
         "PGPASSWORD=1234",
         "DBPASS=hunter",
+        "MASTERKEY=hunter",
+        "SETTINGS={\"user\": \"me\", \"password\": \"hunter\"}",
+        "HEADERS=team=a,api-key=hunter",
         "DSN=app:hunter@tcp(db:3306)/app",
         "jwt.secret=dev",
         "AWS_SECRET_ACCESS_KEY=abc",
