@@ -109,7 +109,7 @@ impl RunJudge {
         named.filter(|(host, _)| is_wanted(host)).map(|(host, port)| (host.clone(), port)).collect()
     }
 
-    fn rule(&self, host: &HostName, port: u16) -> Ruling {
+    pub fn rule(&self, host: &HostName, port: u16) -> Ruling {
         let (mut known, answers) = (self.rulings.lock(), self.shared.remembered.lock());
         if known.answers != *answers || known.by_target.len() >= MAX_RULINGS {
             (known.answers, known.by_target) = (answers.clone(), HashMap::new());
@@ -156,13 +156,7 @@ impl Judge for RunJudge {
     }
 
     fn ask(&self, host: &HostName, port: u16) -> Pin<Box<dyn Future<Output = Answer> + Send>> {
-        Box::pin(crate::questions::ask(
-            self.shared.clone(),
-            host.clone(),
-            port,
-            self.network.patience,
-            self.notices.clone(),
-        ))
+        Box::pin(crate::questions::ask(self, host, port))
     }
 
     fn allows_private(&self, host: &HostName, port: u16) -> bool {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::time::Duration;
 
-use kule_policy::HostName;
+use kule_policy::{HostName, Verdict};
 use kule_proxy::Answer;
 use tokio::sync::watch;
 
+use crate::judge::RunJudge;
 use crate::server::Shared;
 use crate::{Notice, Question};
 
@@ -27,44 +27,57 @@ struct Place {
     answer: Option<watch::Receiver<Option<bool>>>,
 }
 
-pub(crate) async fn ask(
-    shared: Arc<Shared>,
-    host: HostName,
+pub(crate) fn ask(
+    run: &RunJudge,
+    host: &HostName,
     port: u16,
-    patience: Duration,
-    owner: Sender<Option<Notice>>,
-) -> Answer {
-    if patience.is_zero() {
-        return Answer::NobodyToAsk;
-    }
-    let mut place = Place { answer: join(&shared, host, port, owner), shared };
-    let Some(answer) = &mut place.answer else { return Answer::TooManyQuestions };
-    match tokio::time::timeout(patience, answer.wait_for(Option::is_some)).await {
-        Ok(Ok(answer)) if *answer == Some(true) => Answer::Yes,
-        Ok(_) => Answer::No,
-        Err(_) => Answer::TimedOut,
+) -> impl Future<Output = Answer> + use<> {
+    let patience = run.network.patience;
+    let place = join(run, host, port)
+        .map(|answer| Place { answer: Some(answer), shared: run.shared.clone() });
+    async move {
+        let mut place = match place {
+            Ok(place) => place,
+            Err(answer) => return answer,
+        };
+        let Some(answer) = &mut place.answer else { return Answer::No };
+        match tokio::time::timeout(patience, answer.wait_for(Option::is_some)).await {
+            Ok(Ok(answer)) if *answer == Some(true) => Answer::Yes,
+            Ok(_) => Answer::No,
+            Err(_) => Answer::TimedOut,
+        }
     }
 }
 
+/// Fails with the answer if there is nothing to wait for.
 fn join(
-    shared: &Shared,
-    host: HostName,
+    run: &RunJudge,
+    host: &HostName,
     port: u16,
-    owner: Sender<Option<Notice>>,
-) -> Option<watch::Receiver<Option<bool>>> {
-    let mut questions = shared.questions.lock();
+) -> Result<watch::Receiver<Option<bool>>, Answer> {
+    if run.network.patience.is_zero() {
+        return Err(Answer::NobodyToAsk);
+    }
+    let mut questions = run.shared.questions.lock();
+    // A rule that came since the connection was judged has settled only those that waited by then.
+    match run.rule(host, port).judgement.verdict {
+        Verdict::Pass => return Err(Answer::Yes),
+        Verdict::Deny => return Err(Answer::No),
+        Verdict::Ask => {}
+    }
     if let Some(same) = questions
         .iter()
-        .find(|waiting| (&waiting.question.host, waiting.question.port) == (&host, port))
+        .find(|waiting| (&waiting.question.host, waiting.question.port) == (host, port))
     {
-        return Some(same.answer.subscribe());
+        return Ok(same.answer.subscribe());
     }
-    let id =
-        format!("{:06x}", getrandom::u32().ok().filter(|_| questions.len() < MAX_QUESTIONS)? >> 8);
-    let (question, (answer, answered)) = (Question { id, host, port }, watch::channel(None));
-    let _ = owner.send(Some(Notice::Asked(question.clone())));
-    questions.push(Waiting { question, answer, owner });
-    Some(answered)
+    let number = getrandom::u32().ok().filter(|_| questions.len() < MAX_QUESTIONS);
+    let id = format!("{:06x}", number.ok_or(Answer::TooManyQuestions)? >> 8);
+    let (question, (answer, answered)) =
+        (Question { id, host: host.clone(), port }, watch::channel(None));
+    run.tell(Notice::Asked(question.clone()));
+    questions.push(Waiting { question, answer, owner: run.notices.clone() });
+    Ok(answered)
 }
 
 impl Shared {
