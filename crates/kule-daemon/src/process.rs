@@ -28,17 +28,17 @@ pub fn find_or_start(engine: &mut Engine) -> Result<DaemonAddress> {
     let mut child =
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     loop {
-        // It ends at once if another was quicker.
+        // It ends at once if another was quicker. Left to come late, it could undo a stop.
         let has_ended = child.try_wait()?.is_some();
         match engine.daemon()? {
-            Some(address) => return Ok(address),
+            Some(address) if has_ended || address.process == child.id() => return Ok(address),
             None if has_ended => {
                 return Err(Error::new(
                     "the daemon ended as it started",
                     "`kule daemon` shows why",
                 ));
             }
-            None => std::thread::sleep(TICK),
+            _ => std::thread::sleep(TICK),
         }
     }
 }
