@@ -52,7 +52,10 @@ class App {
 
   /** Opens a task that this window has just made, and the daemon has not yet told it of. */
   async show(task: string): Promise<void> {
-    if (!this.tasks?.some(({ id }) => id === task)) this.tasks = await call("tasks", {});
+    const isKnown = (): boolean => this.tasks?.some(({ id }) => id === task) === true;
+    const fetched = isKnown() ? undefined : await call("tasks", {});
+    // What the daemon has told meanwhile may be newer, and it would not tell it again.
+    if (!isKnown()) this.tasks = fetched;
     this.go("task", task);
   }
 
