@@ -9,6 +9,8 @@ use rustix::termios::{self, Winsize};
 
 use crate::{World, until};
 
+const ERASE_LINE: &str = "\r\x1b[2K";
+
 pub struct Terminal {
     master: File,
     shell: Child,
@@ -39,7 +41,7 @@ impl Terminal {
         Terminal { master, shell, screen, seen: 0 }
     }
 
-    /// Waits for `text`, and returns the new output up to its end.
+    /// Waits for `text`, and returns the new output up to its end, less the lines that were erased.
     #[track_caller]
     pub fn expect(&mut self, text: &str) -> String {
         let mut found = None;
@@ -52,7 +54,10 @@ impl Terminal {
         });
         let (start, end) = (self.seen, self.seen + found.unwrap() + text.len());
         self.seen = end;
-        String::from_utf8_lossy(&self.screen.lock().unwrap()[start..end]).replace("\r\n", "\n")
+        let output = String::from_utf8_lossy(&self.screen.lock().unwrap()[start..end]).into_owned();
+        // A progress bar comes and goes wherever work happens to take over a second.
+        let lines = output.split("\r\n").filter_map(|line| line.rsplit(ERASE_LINE).next());
+        Vec::from_iter(lines).join("\n")
     }
 
     pub fn press(&mut self, keys: &str) {
