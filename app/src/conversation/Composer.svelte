@@ -75,6 +75,7 @@
     <button
       class="primary send"
       aria-label={transcript.live?.is_busy ? "Queue" : "Send"}
+      aria-busy={isSending}
       disabled={!text.trim() || isElsewhere}
       onclick={send}
     >

@@ -1,10 +1,11 @@
 //! The MCP tools that every agent gets.
 
 use insta::assert_snapshot;
-use kule_testkit::{Act, World, script};
+use kule_testkit::{Act, World, script, until};
 use serde_json::{Value, json};
 
 use crate::fixture::*;
+use crate::servers::logged;
 
 /// What the agent says in a turn, without its tool calls and the report.
 fn said(world: &mut World, acts: impl IntoIterator<Item = Act>) -> String {
@@ -65,11 +66,15 @@ fn status_tells_the_agent_why_and_counts_as_shown_to_nobody() {
     let world = project("git init -q");
     let acts = [
         Act::run("touch b.txt Makefile .git/hooks/pre-push; curl -s https://docs.example.test/"),
+        Act::run("until [ -e /tmp/go ]; do sleep 0.02; done"),
         Act::tool("kule_status"),
         Act::say("END\n"),
         Act::Hang,
     ];
     let mut run = Live::start(&world, &format!("exec kule run t '{}'", script(acts)));
+    // No connection waits for its entry in the log.
+    until("the refusal is logged", || !logged(&world, "host").is_empty());
+    world.in_task("t", "touch /tmp/go");
     let lines = run.until("END").into_iter();
     assert_snapshot!(lines.skip_while(|line| !line.contains("changes.")).collect::<Vec<_>>().join("\n"), @"
     3 changes. `pass` needs no approval, `ask` needs the user's, and `deny` never reaches their folder.

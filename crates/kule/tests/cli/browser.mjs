@@ -32,6 +32,8 @@ export async function walk(steps) {
       sees: (text) => page.getByText(text).filter({ visible: true }).first().waitFor(),
       async send(acts) {
         await this.field("Prompt").fill(typeof acts === "string" ? acts : JSON.stringify(acts));
+        // Enter does nothing until the daemon has answered for the last prompt.
+        await page.locator(".send[aria-busy=false]").waitFor();
         await page.keyboard.press("Enter");
       },
       /** With `KULE_TEST_PICTURES`, saves the screen in both themes. */

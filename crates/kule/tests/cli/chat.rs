@@ -18,9 +18,14 @@ fn type_in(tmux: &Tmux, text: &str) {
     tmux.run(&format!("send-keys -l -- {}", kule_engine::quoted(text)));
 }
 
+fn enter(tmux: &Tmux, text: &str) {
+    tmux.run(&format!("send-keys -l -- {} \\; send-keys Enter", kule_engine::quoted(text)));
+}
+
+/// Between two prompts the terminal is in line mode, which would turn Enter into Ctrl-J.
 fn send(tmux: &Tmux, text: &str) {
-    type_in(tmux, text);
-    tmux.run("send-keys Enter");
+    until("the prompt is empty", || tmux.run("capture-pane -p").trim_end().ends_with('>'));
+    enter(tmux, text);
 }
 
 fn says(number: u32) -> String {
@@ -43,6 +48,11 @@ fn prompts_queue_while_the_agent_works_and_escape_cancels_only_the_turn() {
     send(&tmux, &script([Act::show("echo said $((3 * 111))"), Act::IgnoreCancel]));
     tmux.shows("said 333");
     tmux.run("send-keys C-c");
+    // The editor drops the keys that it reads along with a Ctrl-C.
+    until("there is a new prompt", || {
+        let screen = tmux.run("capture-pane -pJ");
+        screen.rsplit("said 333").next().unwrap().matches("\n>").count() == 2
+    });
     send(&tmux, &says(4));
     tmux.shows("said 444");
     tmux.run("send-keys C-d");
@@ -72,8 +82,8 @@ fn a_prompt_can_have_lines_and_tab_completes_commands_values_and_files() {
     tmux.run("send-keys Tab");
     tmux.shows("see @\"src/main file.rs\"");
     tmux.run("send-keys M-Enter");
-    send(&tmux, "second\\");
-    send(&tmux, &script([Act::Echo]));
+    enter(&tmux, "second\\");
+    enter(&tmux, &script([Act::Echo]));
     tmux.shows(r#"rs\" \nsecond\n["#);
     tmux.shows("/project/src/main%20file.rs");
 }
@@ -118,9 +128,9 @@ fn nothing_is_sent_after_a_crash_until_the_user_does() {
             Act::Crash("out of cheese".into()),
         ]),
     );
+    until("the agent works", || world.inside("cat a.txt").contains("once"));
     send(&tmux, &says(2));
     tmux.shows("1 queued");
-    until("the agent works", || world.inside("cat a.txt").contains("once"));
     world.inside("touch /tmp/go");
     tmux.shows("  out of cheese\nhint:");
     tmux.shows("Not sent:");

@@ -49,6 +49,7 @@ fn at_every_write(
     fault: &str,
     check: impl Fn(&Outcome, usize),
 ) -> usize {
+    world.await_sweeps();
     world.sh("for lock in ~/.kule/tasks/*/keeper.alive; do test ! -e $lock || flock $lock true; done; mkdir ../saved; cp -a ~/.kule ../saved/home; cp -a . ../saved/project");
     let restore = "chmod -R u+rwX . ~/.kule; rm -rf ~/.kule; find . -mindepth 1 -delete; cp -a ../saved/home ~/.kule; cp -a ../saved/project/. .";
     let mut runs = 0;

@@ -58,9 +58,11 @@ fn stop_ends_an_agent_or_a_command_from_anywhere_and_keeps_the_work() {
     let sleep = long_sleep(&world);
     world.set("PROMPT", kule_testkit::script([Act::run(&format!("touch b.txt; sleep {sleep}"))]));
     world.sh("kule run --detach \"$PROMPT\"");
-    let _command =
-        Live::start(&world, &format!("exec kule exec -qc -- sleep {sleep} 2> /dev/null"));
-    until("both run", || processes_with(&sleep) == 3);
+    let _command = Live::start(
+        &world,
+        &format!("exec kule exec -qc -- sh -c 'exec sleep {sleep}' 2> /dev/null"),
+    );
+    until("both run", || processes_with(&sleep) == 2);
     assert!(world.sh("kule stop").starts_with("stopped task"));
     until("both have ended", || processes_with(&sleep) == 0);
     assert!(world.sh("kule wait; kule stop").contains("nothing runs"));

@@ -1,4 +1,5 @@
 use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
 use std::process::{Child, ChildStdout, Stdio};
 
 use kule_testkit::{Act, World, install_scripted_agent, real_agents, script, until};
@@ -132,7 +133,8 @@ pub struct Tmux<'a>(&'a World, Live);
 impl Tmux<'_> {
     pub fn start(world: &World) -> Tmux<'_> {
         let tmux = Tmux(world, Live::start(world, "exec tmux -S ../tmux -f /dev/null -D"));
-        until("tmux listens", || world.root.join("tmux").exists());
+        // A client that is refused starts a second server.
+        until("tmux listens", || UnixStream::connect(world.root.join("tmux")).is_ok());
         tmux.run("new-session -d -x 120 -y 40 \"PS1='ready> ' bash --norc\"");
         tmux.shows("ready>");
         tmux

@@ -21,7 +21,7 @@ fn two_tasks_each_have_a_postgresql_of_their_own() {
         cat > dev-postgres <<'END'
 PATH=$PATH:$(echo /usr/lib/postgresql/*/bin)
 [ -d /var/tmp/db ] || initdb --no-sync -U app /var/tmp/db
-exec postgres -D /var/tmp/db -k /tmp
+exec postgres -F -D /var/tmp/db -k /tmp
 END
         kule new --name other"#,
         settings(

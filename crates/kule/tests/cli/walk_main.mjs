@@ -67,11 +67,12 @@ await walk(async (open) => {
   await page.keyboard.press("Escape");
   await sees("The turn was cancelled.");
   await field("Mode").selectOption("default");
+  await field("Mode").locator("[value=default]:checked").waitFor({ state: "attached" });
   await app.send([{ say: "Waiting again." }, "hang"]);
   await sees(/^Waiting again/);
   await app.send("Never sent.");
   await button("Take back").waitFor();
-  await button("End runs").click();
+  await Promise.all([page.waitForResponse("**/tasks/stop"), button("End runs").click()]);
   await sees("Not sent: Never sent.");
   await button("Model and mode…").click();
   await page.getByText("could not resume").waitFor();

@@ -21,7 +21,7 @@ await walk(async (open) => {
   await app.link(/onerror/).click();
   await app.button("Allow").click();
   await app.sees("Connect to docs.example.test:443");
-  assert(await app.field("Prompt").isDisabled());
+  await app.page.getByRole("textbox", { name: "Prompt", disabled: true }).waitFor();
   const shown = async ({ page }) =>
     (await page.getByRole("log").innerText()).match(/^\d+$/gm).length;
 

@@ -1,5 +1,6 @@
 // Git and home changes, a branch, rolling back, rewinding, forking, renaming and a published port.
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 
 import { assert, sh, walk } from "./browser.mjs";
 
@@ -56,17 +57,16 @@ await walk(async (open) => {
 
   const server = spawn(
     "kule",
-    ["exec", "-q", "t two", "--", "python3", "-m", "http.server", "8000"],
-    { stdio: "ignore" },
+    ["exec", "-q", "t two", "--", "python3", "-um", "http.server", "8000"],
+    { stdio: ["ignore", "pipe", "ignore"] },
   );
+  await once(server.stdout, "readable");
   await field("A port of the task").fill("8000");
   await page.keyboard.press("Enter");
   const address = await link(/^127/).getAttribute("href");
-  assert.equal(
-    sh(`curl -s --noproxy '*' --retry 30 --retry-all-errors --retry-delay 1 ${address}/c.txt`),
-    "c\n",
-  );
+  assert.equal(sh(`curl -s --noproxy '*' ${address}/c.txt`), "c\n");
   server.kill();
+  server.stdout.destroy();
 
   const step = page.getByRole("listitem").filter({ hasText: "Step 1," });
   await step.getByRole("button", { name: "Rewind" }).click();
