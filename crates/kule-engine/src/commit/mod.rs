@@ -101,8 +101,7 @@ impl Engine {
                 })
                 .chain(&chosen.changes)
         };
-        base.take_in(absorbed());
-        base.add_git_folders(&review.look.before, absorbed())?;
+        base.take_in_unfitted(&review.look.before, absorbed())?;
         base.commits.insert(commit.id.clone());
         let record = Record {
             linked: review.layout.linked.clone().map(Into::into),

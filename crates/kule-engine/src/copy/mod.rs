@@ -283,15 +283,15 @@ impl Base {
         apply(&mut self.overrides, changes);
     }
 
-    /// A folder under `.git` is no effect, so `changes` that were taken in may lack those that they write in.
-    /// `before` is the base without them.
-    pub fn add_git_folders<'a>(
+    /// For changes that no reconciler has fitted to this base, which `before` shows. A folder under `.git`
+    /// is no effect, so they may lack those that they write in.
+    pub fn take_in_unfitted<'a>(
         &mut self,
         before: &View,
-        changes: impl IntoIterator<Item = &'a Change>,
+        changes: impl Iterator<Item = &'a Change> + Clone,
     ) -> io::Result<()> {
-        let written =
-            changes.into_iter().filter(|change| change.after.is_some() && is_in_git(&change.path));
+        self.take_in(changes.clone());
+        let written = changes.filter(|change| change.after.is_some() && is_in_git(&change.path));
         let folders: BTreeSet<TreePath> =
             written.flat_map(|change| change.path.ancestors()).filter(is_in_git).collect();
         for folder in folders {

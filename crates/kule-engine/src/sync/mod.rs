@@ -101,8 +101,7 @@ impl Engine {
         pen.write(intake.edits)?;
 
         let mut base = look.base;
-        base.take_in(&intake.base);
-        base.add_git_folders(&look.before, &intake.base)?;
+        base.take_in_unfitted(&look.before, intake.base.iter())?;
         self.store.transaction(Durability::Durable, || {
             held.set_base(&base)?;
             self.store.note(&task.id, &Happening::Sync { files: synced.paths.len() })
