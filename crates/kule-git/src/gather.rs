@@ -10,6 +10,7 @@ use kule_tree::{Blobs, Change, Contents, Node, TreePath, View};
 
 use crate::objects::{Pack, loose_path, shallow};
 use crate::refs::UNDER_WAY;
+use crate::role::top_name;
 use crate::{Entry, Id, MAX_FILE, Move, Objects, damaged};
 
 /// Returns, as new files of the git folder `target`, the objects that `moves` and `named` reach and the user lacks.
@@ -69,12 +70,8 @@ pub fn gather(
 
 /// Whether `path` is a file of the git folder `dir` that needs objects which no ref need reach.
 pub fn names_objects(dir: &TreePath, path: &TreePath) -> bool {
-    let mut names = path.below(dir).unwrap_or_default().split(|&byte| byte == b'/');
-    let top =
-        names.next().and_then(|top| if top == b"worktrees" { names.nth(1) } else { Some(top) });
-    top.is_some_and(|top| {
-        UNDER_WAY.iter().chain(&["MERGE_AUTOSTASH", "shallow"]).any(|name| name.as_bytes() == top)
-    })
+    let top = top_name(dir, path);
+    UNDER_WAY.iter().chain(&["MERGE_AUTOSTASH", "shallow"]).any(|name| name.as_bytes() == top)
 }
 
 /// The objects that those files among `paths` need: the history that a shallow clone has gained since `before`,

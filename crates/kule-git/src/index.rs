@@ -62,10 +62,15 @@ impl Restaged {
 
 /// Reads a checkout's index, which is empty if there is none.
 pub(crate) fn read(checkout: &View, kind: Option<Kind>) -> io::Result<State> {
-    match checkout.read(b"index", MAX_FILE)? {
-        Some(bytes) => parse(&bytes, kind),
-        None => Ok(State::new(kind.unwrap_or(Kind::Sha1))),
+    let Some(bytes) = checkout.read(b"index", MAX_FILE)? else {
+        return Ok(State::new(kind.unwrap_or(Kind::Sha1)));
+    };
+    let state = crate::split::joined(parse(&bytes, kind)?, checkout)?;
+    let key = |entry: &gix::index::Entry| (entry.path(&state), entry.stage_raw());
+    if !state.entries().is_sorted_by(|one, next| key(one) < key(next)) {
+        return Err(damaged("its entries are out of order"));
     }
+    Ok(state)
 }
 
 /// Without `kind`, the hash is the one with which the bytes make sense.
@@ -75,15 +80,6 @@ pub(crate) fn parse(bytes: &[u8], kind: Option<Kind>) -> io::Result<State> {
         |kind| guarded(|| State::from_bytes(bytes, State::new(kind).timestamp(), kind, options));
     let (state, _) =
         kind.map_or_else(|| parse(Kind::Sha1).or_else(|_| parse(Kind::Sha256)), parse)?;
-    if state.link().is_some() {
-        return Err(damaged(
-            "Kule cannot read a split index; `git update-index --no-split-index` joins it",
-        ));
-    }
-    let key = |entry: &gix::index::Entry| (entry.path(&state), entry.stage_raw());
-    if !state.entries().is_sorted_by(|one, next| key(one) < key(next)) {
-        return Err(damaged("its entries are out of order"));
-    }
     Ok(state)
 }
 

@@ -4,13 +4,15 @@ use bstr::ByteSlice;
 use kule_tree::{Merger, Text, TreePath};
 
 use crate::is_in_git;
+use crate::role::ORIG_HEAD;
 
 /// How to merge a file whose lines conflict, if it is in a git folder.
 pub fn merger(path: &TreePath) -> Option<Merger> {
-    is_in_git(path).then_some(if path.name().starts_with(b"config") {
-        merge_config
-    } else {
-        |_, _, _| None
+    is_in_git(path).then_some(match path.name() {
+        name if name.starts_with(b"config") => merge_config,
+        // It comes in only with a `git am` that needs it.
+        ORIG_HEAD => |_, _, incoming| Some(incoming.0.to_vec()),
+        _ => |_, _, _| None,
     })
 }
 

@@ -13,8 +13,7 @@ pub struct Restamper {
 
 impl Restamp for Restamper {
     fn restamp(&self, bytes: &[u8], files: &dyn Fn(&[u8]) -> Option<Copied>) -> Option<Vec<u8>> {
-        let mut state = index::parse(bytes, None).ok()?;
-        let time = |time: Time| stat::Time { secs: time.secs as u32, nsecs: time.nanos };
+        let mut state = index::parse(bytes, None).ok().filter(|state| state.link().is_none())?;
         for (entry, path) in state.entries_mut_with_paths() {
             let Some(Copied { original, ino, ctime }) = files(path) else { continue };
             let stat = &mut entry.stat;
@@ -33,4 +32,8 @@ impl Restamp for Restamper {
         }
         index::to_bytes(state).ok()
     }
+}
+
+pub(crate) fn time(time: Time) -> stat::Time {
+    stat::Time { secs: time.secs as u32, nsecs: time.nanos }
 }

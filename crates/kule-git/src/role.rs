@@ -6,6 +6,8 @@ use kule_tree::{Change, Node, TreePath, View};
 
 use crate::Layout;
 use crate::layout::{common_dir, is_git_name};
+use crate::refs::UNDER_WAY;
+use crate::split::SHARED;
 
 /// What a file in a git folder is, other than refs, objects and the index.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,10 +76,40 @@ impl Layout {
             _ if [&change.before, &change.after].into_iter().flatten().all(Node::is_folder) => {
                 Role::Noise
             }
+            // `git am --abort` goes back to it, and deletes the branch if there is none.
+            _ if change.path.name() == ORIG_HEAD
+                && is_applying(trees[1], &change.path.parent())? =>
+            {
+                Role::File(FileRole::Config)
+            }
             _ => role(&names[end..]),
         };
         Ok(Some((folder(end), role)))
     }
+}
+
+/// Where Git LFS keeps the content that commits point to.
+pub const LFS: &str = "lfs";
+
+pub(crate) const ORIG_HEAD: &[u8] = b"ORIG_HEAD";
+
+/// Whether `path`, in the git folder `dir`, belongs with the refs and index that it was written with.
+pub fn goes_with_refs(dir: &TreePath, path: &TreePath) -> bool {
+    let others = ["MERGE_", "BISECT_", "SQUASH_MSG", "ORIG_HEAD", "sequencer", "shallow", LFS];
+    let top = top_name(dir, path);
+    UNDER_WAY.iter().chain(&others).any(|start| top.starts_with(start.as_bytes()))
+}
+
+/// The first name of `path` within its checkout of the git folder `dir`.
+pub(crate) fn top_name<'a>(dir: &TreePath, path: &'a TreePath) -> &'a [u8] {
+    let mut names = path.below(dir).unwrap_or_default().split(|&byte| byte == b'/');
+    let top =
+        names.next().and_then(|top| if top == b"worktrees" { names.nth(1) } else { Some(top) });
+    top.unwrap_or_default()
+}
+
+fn is_applying(tree: &View, checkout: &TreePath) -> io::Result<bool> {
+    Ok(tree.descend(&checkout.join("rebase-apply"))?.kind(b"applying")?.is_some())
 }
 
 fn is_git_dir(trees: [&View; 2], path: &TreePath) -> io::Result<bool> {
@@ -121,6 +153,8 @@ fn role(names: &[&[u8]]) -> Role {
         }
         [b"objects", _, ..] => Role::Noise,
         [b"index"] => Role::Index,
+        // It is read with the index that names it.
+        [name] if name.starts_with(SHARED.as_bytes()) => Role::Noise,
         [b"reftable", ..] => Role::Reftable,
         _ => Role::File(FileRole::Config),
     }

@@ -11,8 +11,7 @@ pub const STATE: &str = "git fsck --no-dangling --no-progress 2>&1; git status -
 /// Does `work` in a task, and checks that commit gives the folder the task's repository, and undo its own back.
 #[track_caller]
 pub fn round_trip(world: &World, work: &str, state: &str) {
-    let (files, before) =
-        (world.tree(true), world.sh(&format!("export GIT_OPTIONAL_LOCKS=0; {state}")));
+    let (before, files) = (world.sh(state), world.tree(true));
     world.inside(work);
     let wanted = world.inside(state);
     assert_ne!(wanted, before, "{work}");
@@ -391,4 +390,29 @@ fn a_shared_repository_stays_shared_and_the_users_ignore_rules_hold_inside() {
     );
     world.inside("touch a.txt a.swp; git add -A; git commit -qm next; git branch topic/deep");
     assert_eq!(world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git ls-files; find .git/objects .git/refs .git/logs ! -perm -g+w ! -perm 444"), "a.txt\n");
+}
+
+#[test]
+fn a_split_index() {
+    let world = task(
+        "git init -q; git config core.splitIndex true; git config splitIndex.maxPercentChange 100; touch a.txt b.txt c.txt; git add .; git commit -qm start; git update-index --split-index",
+    );
+    world.inside("touch a.txt; git status; git update-index --split-index");
+    assert_eq!(world.effects(""), NOTHING);
+    round_trip(&world, "echo b > b.txt; echo 0 > 0.txt; rm a.txt; git add -A", STATE);
+}
+
+#[test]
+fn a_patch_that_the_task_left_half_applied_can_be_aborted() {
+    let world = task(TWO_BRANCHES);
+    world.inside("git format-patch -1 --stdout side | git am || true");
+    world.sh("git update-ref ORIG_HEAD HEAD~; kule status; kule commit --approve; git am --abort");
+    assert_eq!(world.sh("git status --short; git log --format=%s"), "main\nstart\n");
+}
+
+#[test]
+fn a_merge_that_is_under_way_goes_in_only_with_its_index() {
+    let world = task(TWO_BRANCHES);
+    world.inside("git merge side || echo nonsense > .git/index");
+    world.sh("kule status; kule commit --approve; ! ls .git/MERGE_*");
 }

@@ -7,7 +7,7 @@ mod refs;
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
-use kule_git::{Id, Move, Objects, Refs, Repository};
+use kule_git::{Id, Move, Objects, Refs, Repository, goes_with_refs};
 use kule_policy::{Judgement, Verdict};
 use kule_tree::{Difference, Hash, escape};
 
@@ -63,7 +63,7 @@ impl Review {
             );
             let notes = self.notes(&file)?;
             let git = GitEffect {
-                in_unit: false,
+                in_unit: goes_with_refs(&repository.dir, &change.path),
                 file: Some(file),
                 ..unit_effect(repository, name, change_word(&change.before, &change.after), change)?
             };
