@@ -83,6 +83,18 @@ impl Objects {
                 .is_ok_and(|after| after.iter().any(|commit| commit.parents.contains(&ancestor)))
     }
 
+    /// Whether `tip` has a commit that a ref dropped when it went from `old` to `now`.
+    pub fn keeps_dropped(&self, tip: Id, old: Id, now: Id) -> bool {
+        let beyond = |hidden: &[Id]| self.commits(&[old], hidden).map_or(0, |found| found.len());
+        beyond(&[now, tip]) < beyond(&[now])
+    }
+
+    /// Whether `tip` builds on where a ref is `now`, and does not reverse its being reset from `old`.
+    pub fn builds_on(&self, tip: Id, old: Option<Id>, now: Id) -> bool {
+        self.contains(tip, now)
+            && !old.is_some_and(|old| self.contains(old, now) && self.keeps_dropped(tip, old, now))
+    }
+
     /// The commits that `tips` reach and `hidden` do not, newest first. Dates that lie can add to them, but hide none.
     pub fn commits(&self, tips: &[Id], hidden: &[Id]) -> io::Result<Vec<Commit>> {
         let mut walk = Walk::default();

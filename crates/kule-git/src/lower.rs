@@ -8,14 +8,14 @@ use kule_tree::{Blobs, Change, Item, Kind, Node, Time, TreePath, View, escape};
 
 use crate::config::hash_kind;
 use crate::refs::{PACKED, packed_without};
-use crate::{Id, MAX_FILE, Move, RefKind, Refs, Restaged, Stashed, Target, index, stash};
+use crate::{Id, MAX_FILE, Move, Objects, RefKind, Refs, Restaged, Stashed, Target, index, stash};
 
 pub struct Lowering<'a> {
     /// The git folder to change.
     pub target: &'a View,
     pub blobs: &'a Blobs,
-    /// Whether a branch that is no longer where a move starts may go from the first commit to the second.
-    pub may_advance: &'a dyn Fn(Id, Id) -> bool,
+    /// With these, a branch that is no longer where a move starts may still go to a commit that builds on it.
+    pub objects: Option<&'a Objects>,
 }
 
 #[derive(Debug, Default)]
@@ -49,7 +49,7 @@ impl Lowering<'_> {
                 }
             }
         }
-        self.log_switches(&refs, &mut lowered)?;
+        self.log_heads(&refs, &mut lowered)?;
         let deleted = deleted_by(&lowered.applied);
         let gone: Vec<&TreePath> =
             refs.packed().filter(|packed| deleted.contains(packed)).collect();
@@ -81,20 +81,26 @@ impl Lowering<'_> {
     ) -> io::Result<()> {
         let (now, (kind, short)) = (refs.get(name)?, RefKind::of(name));
         let id = |target: &Option<Target>| target.as_ref().and_then(Target::id);
-        let advances =
-            || id(&now).zip(id(new)).is_some_and(|(now, new)| (self.may_advance)(now, new));
-        let is_blocked = new.is_some()
-            && refs.packed().any(|other| {
-                other != name
-                    && !deleted.contains(other)
-                    && (other.starts_with(name) || name.starts_with(other))
-            });
+        let advances = || {
+            self.objects
+                .zip(id(&now).zip(id(new)))
+                .is_some_and(|(objects, (now, new))| objects.builds_on(new, id(old), now))
+        };
+        let in_the_way = if now.is_none() { refs.in_the_way_of(name)? } else { Vec::new() };
+        let blocker = in_the_way.iter().find(|other| !deleted.contains(other));
         if now == *new {
             return Ok(());
-        } else if is_blocked || (now != *old && (kind == RefKind::Tag || !advances())) {
+        } else if blocker.is_some() || (now != *old && (kind == RefKind::Tag || !advances())) {
             // The next fetch puts a remote's branch right.
             if kind != RefKind::Remote {
-                lowered.conflicts.push(format!("{} has moved", escape(short)));
+                lowered.conflicts.push(match blocker {
+                    Some(other) => format!(
+                        "{} cannot stand beside {}",
+                        escape(short),
+                        escape(RefKind::of(other).1)
+                    ),
+                    None => format!("{} has moved", escape(short)),
+                });
                 lowered.diverged.push((name.clone(), new.clone()));
             }
             return Ok(());
@@ -133,13 +139,26 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// `git switch -` finds the last branch by these words in HEAD's reflog.
-    fn log_switches(&self, refs: &Refs, lowered: &mut Lowered) -> io::Result<()> {
+    /// `HEAD@{1}` counts each move of the branch that is checked out, and `git switch -` finds the last branch by these words.
+    fn log_heads(&self, refs: &Refs, lowered: &mut Lowered) -> io::Result<()> {
         let moved = lowered.applied.iter().filter_map(|change| match change {
             Move::Ref { name, old, new } => Some((name.clone(), (old.clone(), new.clone()))),
             _ => None,
         });
         let moved: BTreeMap<TreePath, _> = moved.collect();
+        for (head, on) in refs.heads()?.into_iter().filter(|(head, _)| !moved.contains_key(head)) {
+            if let Some((old, Some(Target::Id(new)))) =
+                on.branch().and_then(|branch| moved.get(branch))
+            {
+                let ids = (old.as_ref().and_then(Target::id), Some(*new));
+                self.log(
+                    &head.parent().join("logs/HEAD"),
+                    ids,
+                    [b"kule"; 2].map(Into::into),
+                    lowered,
+                )?;
+            }
+        }
         for (name, sides) in &moved {
             let (RefKind::Head, (Some(old), Some(new))) = (RefKind::of(name).0, sides) else {
                 continue;

@@ -72,7 +72,7 @@ impl Refs {
     }
 
     /// The names in `folder`, such as `refs/heads`, and below it.
-    pub fn names(&self, folder: &str) -> io::Result<Vec<TreePath>> {
+    pub fn names(&self, folder: impl AsRef<[u8]>) -> io::Result<Vec<TreePath>> {
         let folder = TreePath::root().join(folder);
         let mut names: Vec<TreePath> =
             self.packed().filter(|name| name.starts_with(&folder)).cloned().collect();
@@ -87,6 +87,14 @@ impl Refs {
                 }
             }
         }
+        Ok(names)
+    }
+
+    /// The refs that leave no room for one called `name`, as `a` and `a/b` do for each other.
+    pub fn in_the_way_of(&self, name: &TreePath) -> io::Result<Vec<TreePath>> {
+        let mut names = self.names(name.as_bytes())?;
+        names.retain(|other| other != name);
+        names.extend(name.ancestors().filter(|folder| matches!(self.get(folder), Ok(Some(_)))));
         Ok(names)
     }
 

@@ -79,7 +79,7 @@ impl Held<'_> {
     /// Moves as changes to the files of `tree`'s git folder `dir`. A branch that has moved there is left as it is.
     pub fn lower(&self, tree: &View, dir: &TreePath, moves: &[Move]) -> io::Result<Lowered> {
         let (target, blobs) = (&tree.descend(dir)?, &self.engine.home.blobs);
-        Lowering { target, blobs, may_advance: &|_, _| false }.lower(moves)
+        Lowering { target, blobs, objects: None }.lower(moves)
     }
 
     /// What it takes to give `tree` these changes and moves, leaving out those that conflict.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use kule_git::{
-    Heads, Id, Lowering, Move, Objects, RefKind, Refs, Repository, Target, gather, missing,
+    Heads, Id, LFS, Lowering, Move, Objects, RefKind, Refs, Repository, Target, gather, missing,
     named_objects, names_objects, switched,
 };
 use kule_tree::{Change, Clash, Edit, Saved, TreePath, View};
@@ -97,10 +97,8 @@ impl Fitter<'_> {
             Objects::open(&review.look.after.descend(&unit.dir)?, &self.layout.real(&unit.dir))
         };
         let objects = self.task.map(|(review, _)| open(review)).transpose()?;
-        let may_advance =
-            |now, new| objects.as_ref().is_some_and(|objects| objects.contains(new, now));
         let lowered =
-            Lowering { target: &target, blobs: self.contents.blobs, may_advance: &may_advance }
+            Lowering { target: &target, blobs: self.contents.blobs, objects: objects.as_ref() }
                 .lower(&unit.moves)?;
         let refs = Refs::read(&target)?;
         let obstacles = [
@@ -177,8 +175,8 @@ impl Fitter<'_> {
         let (before, after) = (read(&review.look.before)?, read(&review.look.after)?);
         let is_left = |head: &TreePath| match (refs.resolve(head), after.resolve(head)) {
             (Some(now), new) => {
-                Some(now) != before.resolve(head)
-                    && !new.is_some_and(|new| objects.contains(new, now))
+                let old = before.resolve(head);
+                Some(now) != old && !new.is_some_and(|new| objects.builds_on(new, old, now))
             }
             (None, _) => false,
         };
@@ -201,6 +199,9 @@ impl Fitter<'_> {
             ..Transfer::default()
         };
         for unit in &done.units {
+            // Like git's own objects, these stay, since other refs may share them.
+            let lfs = unit.dir.join(LFS);
+            back.edits.retain(|edit| edit.to.is_some() || !edit.path.starts_with(&lfs));
             let target = self.folder.descend(&unit.dir)?;
             let remotes = Refs::read(&target)?.tips(&["refs/remotes"], false)?;
             if !unit.unpushed.is_empty() && !remotes.is_empty() {
@@ -244,7 +245,14 @@ fn unpushed(unit: &Unit, refs: &Refs, objects: &Objects) -> Result<Vec<Id>> {
         Move::Ref { name, new, .. } if RefKind::of(name).0 == RefKind::Remote => new.as_ref()?.id(),
         _ => None,
     });
-    let known: Vec<Id> =
-        refs.tips(&["refs/heads", "refs/remotes"], true)?.into_iter().chain(fetched).collect();
-    Ok(objects.commits(&unit.branch_tips().1, &known)?.iter().map(|commit| commit.id).collect())
+    let remote: Vec<Id> = refs.tips(&["refs/remotes"], false)?.into_iter().chain(fetched).collect();
+    let known = [&refs.tips(&["refs/heads"], true)?[..], &remote].concat();
+    let (from, to) = unit.branch_tips();
+    let mut commits = objects.commits(&to, &known)?;
+    // A fast-forward to another of the user's branches makes no commit, and can be pushed all the same.
+    if !from.is_empty() {
+        let gained = objects.commits(&to, &[from, remote].concat())?;
+        commits.extend(gained.into_iter().filter(|commit| to.contains(&commit.id)));
+    }
+    Ok(commits.iter().map(|commit| commit.id).collect())
 }

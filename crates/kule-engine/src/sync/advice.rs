@@ -29,15 +29,13 @@ impl Held<'_> {
         }
         let objects = Objects::open(&copy.descend(dir)?, &layout.real(dir))?;
         // A plain rebase would bring back the commits that the user has amended or dropped.
-        let rebase = |name: &TreePath, commit: Id| match in_base
-            .resolve(name)
-            .zip(in_task.resolve(name))
-        {
-            Some((old, own)) if !objects.contains(commit, old) && objects.contains(own, old) => {
-                format!("{git} rebase --autostash --onto {} {}", commit.short(), old.short())
-            }
-            _ => format!("{git} rebase --autostash {}", commit.short()),
-        };
+        let rebase =
+            |name: &TreePath, commit: Id| match in_base.resolve(name).zip(in_task.resolve(name)) {
+                Some((old, own)) if objects.keeps_dropped(own, old, commit) => {
+                    format!("{git} rebase --autostash --onto {} {}", commit.short(), old.short())
+                }
+                _ => format!("{git} rebase --autostash {}", commit.short()),
+            };
         // A rebase would meet the same conflict again.
         let onto = |name: &TreePath, commit: Id| match has_markers {
             false => format!("`{}` puts the task's commits on yours", rebase(name, commit)),
@@ -49,6 +47,13 @@ impl Held<'_> {
         let (mut notes, on) = (Vec::new(), in_task.get(&head)?);
         for (name, target) in diverged {
             let (kind, short) = RefKind::of(name);
+            if let Some(other) = in_task.in_the_way_of(name)?.first().filter(|_| target.is_some()) {
+                let (name, other) = (escape(short), escape(RefKind::of(other).1));
+                notes.push(format!(
+                    "your {name} cannot stand beside the task's {other}; rename one of them"
+                ));
+                continue;
+            }
             let is_checked_out = *name == head || on == Some(Target::Symbolic(name.clone()));
             let advice = match target.as_ref().and_then(Target::id) {
                 None => ", and the task keeps its own".into(),

@@ -416,3 +416,11 @@ fn a_merge_that_is_under_way_goes_in_only_with_its_index() {
     world.inside("git merge side || echo nonsense > .git/index");
     world.sh("kule status; kule commit --approve; ! ls .git/MERGE_*");
 }
+
+#[test]
+fn the_reflog_of_head_follows_its_branch() {
+    let world = git_task("echo a > a.txt; git commit -q --allow-empty -m first");
+    world.inside("git commit -q --allow-empty -m task");
+    world.sh("kule status; kule commit --approve");
+    assert_eq!(world.sh("git show -s --format=%s HEAD@{1}"), "start\n");
+}

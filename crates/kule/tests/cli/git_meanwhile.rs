@@ -151,18 +151,6 @@ fn a_task_follows_the_user_to_another_branch() {
 }
 
 #[test]
-fn the_advice_of_sync_brings_back_no_commit_that_the_user_dropped() {
-    let world = git_task("echo a > a.txt; git add a.txt; git commit -qm first; echo b > a.txt");
-    world.inside("touch b.txt; git add b.txt; git commit -qm task");
-    let synced = world.sh("git reset -q --hard HEAD~; kule sync");
-    world.sh(synced.split('`').nth(1).expect(&synced));
-    assert_eq!(
-        world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git status -s; git log --format=%s"),
-        "task\nfirst\n"
-    );
-}
-
-#[test]
 fn a_branch_is_not_moved_under_a_rebase() {
     let world = task(TWO_BRANCHES);
     world.inside("git branch -f side main");
@@ -325,4 +313,47 @@ fn the_advice_of_sync_leads_to_a_clean_commit() {
         world.inside(&format!("echo {resolved} > a.txt; git commit -qam resolved || true"));
         assert_eq!(world.sh("kule status > /dev/null; kule commit --approve > /dev/null; git status --short; git stash list; git log --format=%s HEAD~"), "mine\nstart\n");
     }
+}
+
+#[test]
+fn commit_brings_back_no_commit_that_the_user_dropped() {
+    for work in ["git commit -qm task", "git commit -q --amend -m task"] {
+        let world = task(
+            "git init -q; git commit -q --allow-empty -m start; touch a.txt; git add .; git commit -qm dropped; git commit -q --allow-empty -m last",
+        );
+        world.inside(&format!("touch b.txt; git add b.txt; {work}"));
+        world
+            .run("git reset -q --hard HEAD~2; kule status; kule commit --approve")
+            .failed(4, "main has moved");
+        let synced = world.sh("kule sync");
+        world.sh(synced.split('`').nth(1).expect(&synced));
+        world.sh("kule status; kule commit --approve");
+        assert_eq!(world.sh("git status --short; git log --format=%s"), "task\nstart\n");
+    }
+    let world = git_task("touch a.txt; git commit -q --allow-empty -m first");
+    world.inside("git switch -qc topic");
+    world
+        .run("git reset -q --hard HEAD~; kule status; kule commit --approve")
+        .failed(4, "moved on");
+}
+
+#[test]
+fn undo_does_not_rewind_a_fast_forward_that_has_been_pushed() {
+    let world = task(
+        "git init -q; git init -q --bare ../origin; git remote add origin ../origin; git commit -q --allow-empty -m start; git switch -qc topic; git commit -q --allow-empty -m next; git switch -q main",
+    );
+    world.inside("git merge -q topic");
+    world.sh("kule status; kule commit --approve; git push -q origin main");
+    world.run("kule undo").failed(4, "has been pushed");
+}
+
+#[test]
+fn refs_whose_names_cannot_stand_together_do_not_stop_a_sync() {
+    let world = git_task("echo a > a.txt");
+    world.inside("git branch fix; git update-ref refs/remotes/origin/fix/login HEAD");
+    world.sh("git branch fix/login; git update-ref refs/remotes/origin/fix HEAD; kule status");
+    world.run("kule commit --approve").failed(4, "fix cannot stand beside fix/login");
+    assert!(world.sh("kule sync").contains("rename one"));
+    world.inside("git branch -m fix other");
+    world.sh("kule status; kule commit --approve; git rev-parse other fix/login");
 }
