@@ -40,7 +40,7 @@ pub use refs::{Heads, Refs, Target, switched};
 pub use restamp::Restamper;
 pub use role::{FileRole, LFS, goes_with_refs};
 pub use stash::{Stashed, stashed_only_in};
-pub use tracking::Tracking;
+pub use tracking::{Tracking, not_checked_out};
 pub use tree::{Entry, Held, safe_path};
 
 /// The most that is read of one of a repository's own files.

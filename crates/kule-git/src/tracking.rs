@@ -1,9 +1,11 @@
 //! What git has staged for a file of the workspace.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::io;
 
 use bstr::ByteSlice;
 use gix::index::State;
+use gix::index::entry::Flags;
 use kule_tree::{TreePath, View};
 use parking_lot::Mutex;
 
@@ -30,4 +32,12 @@ impl Tracking {
         let objects = Objects::open(&tree.descend(&common).ok()?, &layout.real(&common)).ok()?;
         Some(objects.read(id).ok()?.1)
     }
+}
+
+/// The files and folders that a sparse checkout leaves out of its work tree.
+pub fn not_checked_out(checkout: &View) -> io::Result<BTreeSet<TreePath>> {
+    let state = index::read(checkout, None)?;
+    let skipped = state.entries().iter().filter(|entry| entry.flags.contains(Flags::SKIP_WORKTREE));
+    let paths = skipped.map(|entry| entry.path(&state).as_bytes());
+    Ok(paths.filter_map(|path| TreePath::new(path.strip_suffix(b"/").unwrap_or(path))).collect())
 }

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kule_git::{Entry, Id, Move, Objects, RefKind, Refs, Target, gather, stashed_only_in};
+use kule_git::{
+    Entry, Id, LFS, Move, Objects, RefKind, Refs, Target, gather, is_in_git, not_checked_out,
+    stashed_only_in,
+};
 use kule_tree::{Change, Clash, TreePath};
 
 use super::conflict::conflict_error;
@@ -15,17 +18,19 @@ use crate::steps::named_paths;
 use crate::{Chosen, Effect, Engine, Error, Result, Review, Subject, escape, shown};
 
 impl Review {
-    /// Whether a branch can hold an effect: a file, or the commits that the task's HEAD has gained.
+    /// Whether a branch can hold an effect: a file, or the commits that the task's HEAD has gained, with their LFS objects.
     pub fn fits_on_branch(&self, effect: &Effect) -> bool {
         match &effect.subject {
             Subject::File(_) => {
                 !effect.paths().any(|path| crate::masking::is_masked(&self.look.before, path))
             }
             Subject::Git(git) => {
+                let is_lfs = git.file.as_ref().is_some_and(|file| {
+                    file.before.is_none() && file.path.starts_with(&git.repository.join(LFS))
+                });
                 git.repository == self.layout.main_dir()
-                    && git.tip.is_some()
-                    && git.tip == self.heads().1
-                    && git.tip != self.heads().0
+                    && (is_lfs || (git.tip.is_some() && git.tip == self.heads().1))
+                    && self.heads().0 != self.heads().1
             }
         }
     }
@@ -115,18 +120,10 @@ impl Engine {
                     "make the same fetch in your folder first, or commit without --branch",
                 ));
             }
+            let mut needed = gather(&objects, &new_ref(parent), &[], &target, &self.home.blobs)?;
+            needed.extend(chosen.changes.iter().filter(|change| is_in_git(&change.path)).cloned());
             let mut fitted = Fitted::default();
-            fitter.reconcile(
-                &fitter.new_objects(&gather(
-                    &objects,
-                    &new_ref(parent),
-                    &[],
-                    &target,
-                    &self.home.blobs,
-                )?)?,
-                Clash::Refuse,
-                &mut fitted,
-            )?;
+            fitter.reconcile(&fitter.new_objects(&needed)?, Clash::Refuse, &mut fitted)?;
             let planned = folder.plan(fitted, &conflict)?;
             if !planned.is_empty() {
                 folder.apply(
@@ -144,8 +141,7 @@ impl Engine {
         let made = git.commit(
             &objects,
             &files,
-            parent,
-            parent == start,
+            (start, parent),
             message.or(review.task.name.as_deref()).unwrap_or(&usual),
         )?;
 
@@ -159,8 +155,7 @@ impl Engine {
             vec![made]
         };
         let is_all = has_all_files(chosen) && has_all_commits(review, &objects, &refs, parent)?;
-        let unit =
-            Unit { dir, moves: new_ref(made), heads: refs.heads()?, unpushed, ..Unit::default() };
+        let unit = Unit { dir, moves: new_ref(made), unpushed, ..Unit::default() };
         let planned = folder
             .plan(fitter.fit(&Transfer { units: vec![unit], ..Transfer::default() })?, &conflict)?;
         let record = Record {
@@ -243,7 +238,7 @@ fn files_for_tip(
         }
     }
     let mut checked = HashSet::new();
-    for change in &chosen.changes {
+    for change in chosen.changes.iter().filter(|change| !is_in_git(&change.path)) {
         for folder in change.path.ancestors().take_while(|folder| checked.insert(folder.clone())) {
             if layout.checkout_of(&look.after.descend(&folder)?)?.is_some() {
                 let message = format!(
@@ -257,6 +252,16 @@ fn files_for_tip(
             }
         }
         files.insert(change.path.clone(), change.clone());
+    }
+    // A file that a sparse checkout leaves out has not been deleted.
+    if files.values().any(|change| change.after.is_none())
+        && let Some(checkout) = layout.checkout_of(&look.after)?
+    {
+        let absent = not_checked_out(&look.after.descend(&checkout)?).unwrap_or_default();
+        let is_absent = |path: &TreePath| {
+            absent.contains(path) || path.ancestors().any(|folder| absent.contains(&folder))
+        };
+        files.retain(|path, change| change.after.is_some() || !is_absent(path));
     }
     Ok(files.into_values().collect())
 }

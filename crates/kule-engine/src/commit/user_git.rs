@@ -28,6 +28,14 @@ enum Input<'a> {
     Written(&'a dyn Fn(&mut dyn Write) -> Result<()>),
 }
 
+/// What the parent has at a path.
+struct Committed {
+    entry: Entry,
+    text: Option<Text>,
+    /// None of the task's own commits has changed it.
+    is_from_start: bool,
+}
+
 /// With none of these, git can change a file only by taking carriage returns out.
 const CONVERSIONS: [&str; 3] = ["filter", "ident", "working-tree-encoding"];
 /// A larger file is handed to git as a file, which it streams.
@@ -41,21 +49,21 @@ impl Git<'_> {
         self.run(&["check-ref-format", name], Input::Bytes(b"")).is_ok()
     }
 
-    /// With `leave_out_own`, the user's uncommitted edits are left out of each file where they can be told apart.
+    /// `start` is the commit that the task began on. What the user had not committed then is left out of
+    /// each file where it can be told apart.
     pub fn commit(
         &self,
         objects: &Objects,
         files: &[Change],
-        parent: Option<Id>,
-        leave_out_own: bool,
+        (start, parent): (Option<Id>, Option<Id>),
         message: &str,
     ) -> Result<Id> {
-        let tree = self.tree(objects, files, parent, leave_out_own)?;
+        let tree = self.tree(objects, files, (start, parent))?;
         let mut arguments = vec!["commit-tree".to_owned(), tree.to_string()];
         if let Some(parent) = parent {
             let its_tree =
                 || self.id(&["rev-parse", &format!("{parent}^{{tree}}")], Input::Bytes(b""));
-            if !leave_out_own && its_tree()? == tree {
+            if Some(parent) != start && its_tree()? == tree {
                 return Ok(parent);
             }
             arguments.extend(["-p".into(), parent.to_string()]);
@@ -69,31 +77,35 @@ impl Git<'_> {
         &self,
         objects: &Objects,
         files: &[Change],
-        parent: Option<Id>,
-        leave_out_own: bool,
+        (start, parent): (Option<Id>, Option<Id>),
     ) -> Result<Id> {
         let paths: Vec<_> = files.iter().map(|change| change.path.clone()).collect();
         if let Some(path) = paths.iter().find(|path| safe_path(path.as_bytes()).is_none()) {
             let hint = "name the other paths after `--`, or commit without --branch";
             return Err(Error::new(format!("git forbids the path {path}"), hint));
         }
-        let entries =
-            parent.map_or(Ok(vec![None; paths.len()]), |id| objects.entries_in(id, &paths))?;
+        let entries_in = |commit: Option<Id>| {
+            commit.map_or(Ok(vec![None; paths.len()]), |id| objects.entries_in(id, &paths))
+        };
+        let entries = Vec::from_iter(entries_in(start)?.into_iter().zip(entries_in(parent)?));
         let converted = self.converted(files)?;
-        let committed = |(change, entry): (&Change, &Option<Entry>)| match (&change.before, entry) {
-            (Some(Node::File { size: ..=MAX_TEXT, .. }), Some(entry)) if leave_out_own => {
-                objects.text(*entry).ok().flatten()
-            }
-            _ => None,
+        let committed = |change: &Change, (first, entry): (Option<Entry>, Option<Entry>)| {
+            let entry = entry?;
+            let is_small = matches!(change.after, Some(Node::File { size: ..=MAX_TEXT, .. }));
+            let text = is_small.then(|| objects.text(entry).ok()?).flatten();
+            Some(Committed { entry, text, is_from_start: first == Some(entry) })
         };
         let write = |out: &mut dyn Write| {
             write!(out, "commit {DRAFT}\ncommitter Kule <> 0 +0000\ndata 0\n")?;
             parent.iter().try_for_each(|parent| writeln!(out, "from {parent}"))?;
             for (files, entries) in files.chunks(FILES_AT_ONCE).zip(entries.chunks(FILES_AT_ONCE)) {
-                let jobs = files.iter().zip(entries).map(|job| (job, committed(job)));
-                let orders = try_map(&Vec::from_iter(jobs), |((change, entry), committed)| {
+                let jobs = files
+                    .iter()
+                    .zip(entries)
+                    .map(|(change, entries)| (change, committed(change, *entries)));
+                let orders = try_map(&Vec::from_iter(jobs), |(change, committed)| {
                     let is_converted = converted.contains(change.path.as_bytes());
-                    self.order(change, entry.is_some(), committed.as_ref(), is_converted)
+                    self.order(change, committed.as_ref(), is_converted)
                 })?;
                 out.write_all(&orders.concat())?;
             }
@@ -114,12 +126,11 @@ impl Git<'_> {
         Ok(set.map(|(path, _, _)| path.to_vec()).collect())
     }
 
-    /// Tells `fast-import` of one change. `has_file` says whether the parent has one at its path.
+    /// Tells `fast-import` of one change.
     fn order(
         &self,
         change: &Change,
-        has_file: bool,
-        committed: Option<&Text>,
+        committed: Option<&Committed>,
         is_converted: bool,
     ) -> Result<Vec<u8>> {
         let (path, contents) = (quote("", &change.path), self.review.contents());
@@ -127,7 +138,19 @@ impl Git<'_> {
             change.after.as_ref().and_then(|node| Some((node, Entry::mode_of(node)?)))
         else {
             // This would take a folder with all that is in it.
-            return Ok(if has_file { format!("D {path}\n").into() } else { Vec::new() });
+            return Ok(if committed.is_some() { format!("D {path}\n").into() } else { Vec::new() });
+        };
+        let untouched = committed.filter(|committed| committed.is_from_start);
+        // A mode that the task left alone may be the user's own change, or a disk's that keeps none.
+        let mode = match (untouched, &change.before, node) {
+            (Some(Committed { entry, .. }), Some(old @ Node::File { .. }), Node::File { .. })
+                if Entry::mode_of(old) == Some(mode)
+                    && !entry.is_symlink()
+                    && !entry.is_submodule() =>
+            {
+                entry.mode
+            }
+            _ => mode,
         };
         let inline = |bytes: &[u8]| {
             [format!("M {mode:o} inline {path}\ndata {}\n", bytes.len()).as_bytes(), bytes, b"\n"]
@@ -138,18 +161,27 @@ impl Git<'_> {
             return Ok(inline(&text(Some(node))?.unwrap_or_default().0));
         };
         let mut bytes = None;
-        if let Some(committed) = committed
+        if let Some(Committed { text: Some(committed), .. }) = untouched
+            && let Some(Node::File { .. }) = change.before
             && let Some(old) = text(change.before.as_ref())?.filter(|old| old.0 != committed.0)
             && let Some(new) = text(Some(node))?
         {
-            let merged = merge(&old, &new, committed, Default::default());
+            let checked_out =
+                (has_crlf(&old) && !has_crlf(committed)).then(|| with_crlf(committed));
+            let merged =
+                merge(&old, &new, checked_out.as_ref().unwrap_or(committed), Default::default());
             bytes = (!merged.marked).then_some(merged.text);
         }
-        if bytes.is_none() && size <= MAX_INLINE {
+        // Git leaves the line ends of a file that it has with CRLF, but it looks for that in the index.
+        let keeps_crlf =
+            committed.and_then(|committed| committed.text.as_ref()).is_some_and(has_crlf);
+        if bytes.is_none() && (size <= MAX_INLINE || keeps_crlf) {
             bytes = Some(contents.read(&change.path, hash)?);
         }
         let (input, source) = match &bytes {
-            Some(bytes) if !is_converted && !bytes.contains(&b'\r') => return Ok(inline(bytes)),
+            Some(bytes) if !is_converted && (keeps_crlf || !bytes.contains(&b'\r')) => {
+                return Ok(inline(bytes));
+            }
             Some(bytes) => (Input::Bytes(bytes), "--stdin"),
             None => (Input::File(contents.open(&change.path, hash)?), "/dev/stdin"),
         };
@@ -241,4 +273,12 @@ impl Git<'_> {
         git.current_dir(self.review.workspace()).env("GIT_INDEX_FILE", self.no_index);
         git
     }
+}
+
+fn has_crlf(text: &Text) -> bool {
+    text.0.windows(2).any(|pair| pair == b"\r\n")
+}
+
+fn with_crlf(text: &Text) -> Text {
+    Text(Vec::from_iter(text.0.split(|&byte| byte == b'\n')).join(&b"\r\n"[..]))
 }

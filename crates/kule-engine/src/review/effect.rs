@@ -39,7 +39,7 @@ pub struct GitEffect {
     pub(crate) change: &'static str,
     /// It applies only with the repository's other refs and its index.
     pub(crate) in_unit: bool,
-    /// The commit that a ref moves to.
+    /// The commit that a ref moves to, if its history was judged.
     pub(crate) tip: Option<Id>,
     /// Of exactly what it does.
     pub(crate) hash: Hash,

@@ -136,6 +136,7 @@ fn a_repository_with_no_commit_gets_its_first() {
         world.sh("kule commit --branch topic -m First > /dev/null; git log --format=%s topic; ls"),
         "First\n"
     );
+    world.run("kule commit --branch main").failed(4, "main is checked out");
 }
 
 #[test]
@@ -168,4 +169,50 @@ fn a_branch_can_be_empty_and_cannot_hold_what_git_forbids() {
     world
         .run("kule status; kule commit --branch odd --approve")
         .failed(2, "git forbids the path git~1");
+}
+
+#[test]
+fn a_branch_changes_only_what_the_task_did() {
+    let world = task(
+        r"git init -q; seq 9 | tee mode.txt own.txt unix.txt | sed 's/$/\r/' > dos.txt; git add .; git commit -qm start
+        git config core.autocrlf true; git config core.fileMode false; chmod +x mode.txt
+        sed -i s/9/mine/ own.txt unix.txt; sed -i 's/$/\r/' unix.txt",
+    );
+    world.inside("git commit -q --allow-empty -m next; sed -i s/1/task/ *.txt");
+    world.sh("kule status; kule commit --branch topic --approve");
+    assert_eq!(
+        world.sh("git diff --numstat --summary main topic"),
+        "1\t1\tdos.txt\n1\t1\tmode.txt\n1\t1\town.txt\n1\t1\tunix.txt\n"
+    );
+}
+
+#[test]
+fn a_branch_keeps_the_files_that_a_sparse_checkout_leaves_out() {
+    let world = task(
+        "git init -q; mkdir near far; touch near/a.txt far/a.txt; git add .; git commit -qm start; git switch -qc side; echo side > far/a.txt; git commit -qam side; git switch -q main; git sparse-checkout set --sparse-index near",
+    );
+    world.inside("git merge -q side; git sparse-checkout set other");
+    world.sh("kule status; kule commit --branch topic --approve");
+    assert_eq!(world.sh("git diff --stat side topic"), "");
+}
+
+#[test]
+fn a_remotes_branch_does_not_vouch_for_denied_commits() {
+    let world = git_task(
+        "mkdir .kule; echo 'forbid (principal, action, resource is File) when { resource.extension == \"pem\" };' > .kule/policy.cedar",
+    );
+    world.inside("touch key.pem a.txt; git add .; git commit -qm key; rm key.pem; git update-ref refs/remotes/origin/main HEAD");
+    world.sh("kule status; kule commit --branch topic --approve");
+    assert_eq!(world.sh("git log --format=%s topic"), "t\nstart\n");
+}
+
+#[test]
+fn lfs_objects_go_with_the_commits_and_stay_through_an_undo() {
+    for flag in ["--branch topic", ""] {
+        let world = git_task("echo a > a.txt");
+        world.inside("mkdir -p .git/lfs/objects/ab; touch .git/lfs/objects/ab/cd; git commit -q --allow-empty -m next");
+        world.sh(&format!(
+            "kule status; kule commit --approve {flag}; kule undo; ls .git/lfs/objects/ab/cd"
+        ));
+    }
 }

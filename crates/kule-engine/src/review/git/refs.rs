@@ -52,6 +52,8 @@ impl Reader<'_> {
             [self.commit_notes(&history), held].concat()
         };
 
+        // What a remote's branch holds is not judged, so it cannot stand for those commits.
+        let tip = tip.filter(|_| kind != RefKind::Remote);
         let kind = match kind {
             RefKind::Head => GitKind::Head,
             RefKind::Branch => GitKind::Branch,
