@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use kule_git::Layout;
 use kule_sandbox::without_dots;
 use kule_tree::TreePath;
 
@@ -39,6 +40,19 @@ impl Engine {
         let work_tree =
             current.ancestors().find(is_work_tree).filter(|top| self.objection(top).is_none());
         Place { work_tree: work_tree.map(Path::to_owned), current }
+    }
+
+    /// How git in a task falls short of git in its workspace.
+    pub(crate) fn git_shortfall(&self, layout: &Layout) -> Option<&'static str> {
+        Some(if self.place_at(layout.workspace.clone()).workspace() != layout.workspace {
+            "the task has no git, since this folder is only a part of a repository"
+        } else if layout.lacks_git_dir() {
+            "the task has no git, since .git leads out of this folder"
+        } else if layout.main_git_dir()?.join("reftable").is_dir() {
+            "the task's git commits will stay in it, since Kule cannot write refs in the reftable format"
+        } else {
+            return None;
+        })
     }
 
     /// The nearest enclosing workspace that has tasks, or else the one that a new task would get.

@@ -28,6 +28,8 @@ struct Setting<'a> {
     global: Rules,
     skipped: &'a [TreePath],
     included: &'a [TreePath],
+    /// The base's linked worktrees. No rule above one hides it, or its branch and index would move without its files.
+    work_trees: Vec<TreePath>,
     is_masked: &'a (dyn Fn(&TreePath) -> bool + Sync),
 }
 
@@ -68,6 +70,7 @@ impl<'a> Ignores<'a> {
             global: global.clone(),
             skipped,
             included,
+            work_trees: layout.linked_work_trees(base).unwrap_or_default(),
             is_masked,
         });
         Self { setting, base: global.clone(), copy: global, tracked: None, in_cache: false }
@@ -80,9 +83,10 @@ impl Scope for Ignores<'_> {
         if is_in_git(path) {
             return Ok(inner);
         }
-        inner.base.all = !path.is_root() && self.base.exclude(path, true);
-        inner.copy.all = !path.is_root() && self.copy.exclude(path, true);
-        let Setting { layout, trees, global, .. } = &*self.setting;
+        let Setting { layout, trees, global, work_trees, .. } = &*self.setting;
+        let is_top = path.is_root() || work_trees.contains(path);
+        inner.base.all = !is_top && self.base.exclude(path, true);
+        inner.copy.all = !is_top && self.copy.exclude(path, true);
         let checkouts = [layout.checkout_of(base)?, layout.checkout_of(copy)?];
         if let Some(checkout) = checkouts[0].as_ref().filter(|_| !inner.base.all) {
             let exclude = trees[0]
@@ -117,7 +121,9 @@ impl Scope for Ignores<'_> {
         if self.setting.skipped.contains(path) {
             return Ok(Admit::Ignore);
         }
-        if self.setting.included.iter().any(|top| path.starts_with(top) || top.starts_with(path)) {
+        if self.setting.included.iter().any(|top| path.starts_with(top) || top.starts_with(path))
+            || self.setting.work_trees.iter().any(|top| top.starts_with(path))
+        {
             return Ok(Admit::Compare);
         }
         // A rule that the task wrote must not hide itself.

@@ -68,6 +68,14 @@ impl Layout {
         self.linked.clone().or_else(|| Some(self.workspace.join(".git")).filter(|dir| dir.is_dir()))
     }
 
+    /// Whether the workspace's `.git` leads to a git folder that is not in the tree.
+    pub fn lacks_git_dir(&self) -> bool {
+        let pointer = self.workspace.join(".git");
+        let text = fs::read(&pointer).unwrap_or_default();
+        let real = gitfile(&text).map_or(pointer, |path| self.workspace.join(path)).canonicalize();
+        self.linked.is_none() && real.is_ok_and(|real| !real.starts_with(&self.workspace))
+    }
+
     /// Where that git folder is in the tree, or would be.
     pub fn main_dir(&self) -> TreePath {
         TreePath::root().join(if self.linked.is_some() { LINKED } else { ".git" })
@@ -130,6 +138,16 @@ impl Layout {
             }
         }
         Ok(None)
+    }
+
+    /// The worktrees that were added to the workspace's repository, and lie in the tree.
+    pub(crate) fn linked_work_trees(&self, root: &View) -> io::Result<Vec<TreePath>> {
+        let folder = self.main_dir().join("worktrees");
+        let names = root.descend(&folder)?.names()?;
+        names
+            .iter()
+            .filter_map(|name| self.work_tree_of(root, &folder.join(name)).transpose())
+            .collect()
     }
 }
 

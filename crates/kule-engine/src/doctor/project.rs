@@ -90,7 +90,8 @@ impl Engine {
             )
             .with_fix(["make it anew in the task"])
         });
-        masked.chain(caches).chain(tied).collect()
+        let git = created.git_shortfall.map(|words| Finding::new(Health::Note, words));
+        masked.chain(caches).chain(tied).chain(git).collect()
     }
 
     fn check_siblings(&self, workspace: &Path, paths: BTreeSet<PathBuf>) -> Result<Vec<Finding>> {

@@ -24,6 +24,7 @@ pub struct Created {
     pub secret_files: Vec<SecretFile>,
     /// What names the workspace by its path, where the copy has another.
     pub tied: Vec<PathBuf>,
+    pub git_shortfall: Option<&'static str>,
 }
 
 impl Created {
@@ -79,7 +80,8 @@ impl Created {
             .chain(secrets)
             .chain([tied])
             .filter(|(_, names, _)| !names.is_empty());
-        notes.map(|(before, names, after)| format!("{before}{names}{after}")).collect()
+        let notes = notes.map(|(before, names, after)| format!("{before}{names}{after}"));
+        notes.chain(self.git_shortfall.map(Into::into)).collect()
     }
 }
 
@@ -156,6 +158,7 @@ impl Engine {
         if is_replaced {
             self.sweep_later(Sweep::Layers);
         }
+        let git_shortfall = self.git_shortfall(&layout);
         let mut tied = Vec::new();
         if !kule_sandbox::HAS_NAMESPACES {
             tied.extend(
@@ -164,7 +167,13 @@ impl Engine {
                     .chain(layout.linked.map(|_| ".git".into())),
             );
         }
-        Ok(Created { task, left_out, secret_files: self.secret_files(&masker), tied })
+        Ok(Created {
+            task,
+            left_out,
+            secret_files: self.secret_files(&masker),
+            tied,
+            git_shortfall,
+        })
     }
 
     pub(super) fn add_task(

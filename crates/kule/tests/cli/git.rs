@@ -424,3 +424,25 @@ fn the_reflog_of_head_follows_its_branch() {
     world.sh("kule status; kule commit --approve");
     assert_eq!(world.sh("git show -s --format=%s HEAD@{1}"), "start\n");
 }
+
+#[test]
+fn a_worktree_in_an_ignored_folder_keeps_its_files_with_its_branch() {
+    let world = task(
+        "git init -q; printf '.trees\\n*.log\\n' > .gitignore; git add .; git commit -qm start; git worktree add -q .trees/topic",
+    );
+    world.inside("cd .trees/topic; touch a.txt a.log ../notes.txt; git add .; git commit -qm next");
+    world.sh("kule status; kule commit --approve; test ! -e .trees/notes.txt");
+    assert_eq!(world.sh("cd .trees/topic; git status --short; ls"), "a.txt\n");
+}
+
+#[test]
+fn a_new_task_says_when_git_will_not_work_as_usual() {
+    let world = world(
+        "git init -q; mkdir part; git init -q --separate-git-dir ../apart separate; git init -q table; mkdir table/.git/reftable",
+    );
+    for (folder, words) in
+        [("part", "has no git"), ("separate", "has no git"), ("table", "reftable")]
+    {
+        assert!(world.sh(&format!("kule new {folder} 2>&1")).contains(words), "{folder}");
+    }
+}
