@@ -40,7 +40,7 @@ impl Objects {
         Ok(Self { dir: dir.clone(), hash, shallow: shallow(dir)?, real, packs: OnceCell::new() })
     }
 
-    pub(crate) fn user_has(&self, id: Id) -> bool {
+    pub fn user_has(&self, id: Id) -> bool {
         id.0.is_empty_tree()
             || self.real.as_ref().is_some_and(|real| real.exists(&id.0).unwrap_or(false))
     }

@@ -446,3 +446,14 @@ fn a_new_task_says_when_git_will_not_work_as_usual() {
         assert!(world.sh(&format!("kule new {folder} 2>&1")).contains(words), "{folder}");
     }
 }
+
+#[test]
+fn review_tells_of_a_submodules_commit_that_would_stay_behind() {
+    let world = git_task(
+        "git init -q ../library; git -C ../library commit -q --allow-empty -m start; git submodule -q add ../library",
+    );
+    world.inside("git switch -qc topic; git -C library switch -q --detach; git -C library commit -q --allow-empty -m inner; git commit -qam outer");
+    assert!(!world.sh("kule status").contains("would stay in the task"));
+    world.inside("git switch -q main; git submodule -q update");
+    assert!(world.sh("kule status").contains("would stay in the task"));
+}

@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use kule_git::{Entry, Held};
+use kule_git::{Entry, Held, Id, Objects, Refs, Repository};
 use kule_policy::{Judgement, Verdict};
 use kule_tree::{TreePath, View, count_markers};
 
 use super::{MARKERS, Read, Reader, listed};
+use crate::Review;
 
 const MAX_PATHS_LISTED: usize = 50;
 
@@ -39,9 +40,9 @@ impl Reader<'_> {
             let submodule = held.new.filter(Entry::is_submodule);
             // The deletion of a file that an earlier commit added is told with that addition.
             let is_news = !is_reviewed && (held.new.is_some() || !unreviewed.contains_key(&path));
-            let is_masked = held.new.is_some_and(|entry| self.is_masked(&path, entry));
+            let is_masked = self.is_masked(&path, held.new);
             let note = submodule
-                .map(|entry| format!("points the submodule {path} at {}", entry.id.short()))
+                .map(|entry| self.submodule_note(&path, entry.id))
                 .or_else(|| is_masked.then(|| format!("holds {path} with placeholders, which git would write over your real values")))
                 .or_else(|| is_news.then(|| self.unreviewed_note(&path, held, &one)));
             unreviewed.extend(note.map(|note| (path, (Reverse(one.verdict), note))));
@@ -68,9 +69,33 @@ impl Reader<'_> {
         format!("{what} {path}, which the reviewed files do not{verdict}")
     }
 
-    fn is_masked(&self, path: &TreePath, entry: Entry) -> bool {
+    fn submodule_note(&self, path: &TreePath, commit: Id) -> String {
+        let Review { look, layout, .. } = self.review;
+        // A commit copies only the objects that refs need.
+        let strands = |Repository { dir, .. }: &Repository| {
+            let folder = look.after.descend(dir)?;
+            let objects = Objects::open(&folder, &layout.real(dir))?;
+            let tips = Refs::read(&folder)?.tips(&["refs"], true)?;
+            std::io::Result::Ok(
+                !objects.user_has(commit) && !objects.commits(&[commit], &tips)?.is_empty(),
+            )
+        };
+        let is_stranded = look
+            .meaning
+            .repositories
+            .iter()
+            .any(|other| other.dir != self.repository.dir && strands(other).unwrap_or(false));
+        let warning = ", which would stay in the task: give it a branch in the submodule";
+        format!(
+            "points the submodule {path} at {}{}",
+            commit.short(),
+            if is_stranded { warning } else { "" }
+        )
+    }
+
+    fn is_masked(&self, path: &TreePath, entry: Option<Entry>) -> bool {
         crate::masking::is_masked(&self.review.look.before, path)
-            && matches!(self.objects.text(entry), Ok(Some(text)) if kule_mask::has_placeholder(&text.0))
+            && matches!(entry.map(|entry| self.objects.text(entry)), Some(Ok(Some(text))) if kule_mask::has_placeholder(&text.0))
     }
 
     /// Whether the review has an effect at `path`.
