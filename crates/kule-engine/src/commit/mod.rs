@@ -6,6 +6,7 @@ mod conflict;
 mod database;
 mod find;
 mod outlook;
+mod refresh;
 mod repository;
 mod transaction;
 mod transfer;

@@ -11,6 +11,7 @@ use kule_git::Layout;
 use kule_tree::{Change, Contents, Edit, Hash, Journal, Lock, TreePath, View};
 use serde::{Deserialize, Serialize};
 
+use super::refresh::refresh_indexes;
 use super::transfer::{Fitted, Transfer};
 use super::{Clashing, Commit, Receipt};
 use crate::history::Entry;
@@ -164,6 +165,10 @@ impl Folder<'_> {
             Ok(Err(found)) => Err(conflict(found.into_iter().map(Into::into).collect())),
             Err(error) => Err(error.into()),
         };
+        if applied.is_ok() {
+            // If this fails, the next `git status` does it.
+            let _ = refresh_indexes(self.layout, &self.trees, journals, contents);
+        }
         // A transaction that failed while it synced may yet be found whole, until another is written over it.
         if applied.is_err() && matches!(store.journal(workspace), Ok(Some((_, false)))) {
             let _ = store.transaction(Durability::Durable, || {

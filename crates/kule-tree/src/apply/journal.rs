@@ -104,6 +104,33 @@ impl Journal {
         if durable { self.sync_folders(root) } else { Ok(()) }.map(Ok)
     }
 
+    /// Replaces a file once more, between applying and clearing. Nothing records this, so either version must do.
+    /// One that is no longer `old` stays.
+    pub fn amend(
+        &self,
+        root: &Dir,
+        path: &TreePath,
+        old: &Saved,
+        new: &Saved,
+        contents: Contents<'_>,
+    ) -> io::Result<()> {
+        let (staging, parent) = (root.enter(&self.staging())?, root.descend(&path.parent())?);
+        let slot = Slot::new(&staging, self.ops.len());
+        Stage { root, staging: &staging, contents, durable: true }.write(
+            &slot.staged,
+            path,
+            Some(old),
+            new,
+        )?;
+        if View::plain(parent.clone()).hashed(path.name())?.as_ref() == Some(&old.node) {
+            exchange(&slot, &parent, path.name())?;
+            if !slot.displaced().is_ok_and(|found| found.as_ref() == Some(&old.node)) {
+                exchange(&slot, &parent, path.name())?;
+            }
+        }
+        remove_tree(&staging, &slot.staged)
+    }
+
     /// Takes back as much as was applied, however far that got. Returns the paths that someone
     /// has changed since, which are left as they are.
     pub fn revert(&self, root: &Dir) -> io::Result<Vec<TreePath>> {

@@ -457,3 +457,15 @@ fn review_tells_of_a_submodules_commit_that_would_stay_behind() {
     world.inside("git switch -q main; git submodule -q update");
     assert!(world.sh("kule status").contains("would stay in the task"));
 }
+
+#[test]
+fn git_needs_no_refresh_after_a_commit_or_an_undo() {
+    let world = git_task("echo a > a.txt; echo b > b.txt");
+    world.inside(
+        "echo task > a.txt; ln -s a.txt link; git add .; git commit -qm next; echo task > b.txt",
+    );
+    assert_eq!(
+        world.sh("kule status > /dev/null; for verb in 'commit --approve' undo; do kule $verb > /dev/null; echo $(git diff-index --name-only HEAD); done"),
+        "b.txt\n\n"
+    );
+}
