@@ -50,6 +50,8 @@ impl Engine {
             "the task has no git, since .git leads out of this folder"
         } else if layout.main_git_dir()?.join("reftable").is_dir() {
             "the task's git commits will stay in it, since Kule cannot write refs in the reftable format"
+        } else if layout.main_git_dir()?.join("objects/info/alternates").exists() {
+            "the repository borrows objects, which git in the task has only after `kule tools add` of their folder"
         } else {
             return None;
         })

@@ -60,7 +60,12 @@ impl Engine {
     ) -> Result<Option<Receipt>> {
         let (review, dir) = (chosen.review, chosen.review.layout.main_dir());
         let git = Git { review, no_index: &self.home.root.join("no-index") };
-        if review.layout.main_git_dir().is_none() {
+        if review.layout.lacks_git_dir() {
+            return Err(Error::new(
+                "the task has no git, since .git leads out of its folder",
+                "commit without --branch",
+            ));
+        } else if review.layout.main_git_dir().is_none() {
             return Err(Error::new(
                 format!("{} is not the top of a git repository", shown(review.workspace())),
                 "commit without --branch",

@@ -438,13 +438,20 @@ fn a_worktree_in_an_ignored_folder_keeps_its_files_with_its_branch() {
 #[test]
 fn a_new_task_says_when_git_will_not_work_as_usual() {
     let world = world(
-        "git init -q; mkdir part; git init -q --separate-git-dir ../apart separate; git init -q table; mkdir table/.git/reftable",
+        "git init -q; mkdir part; git init -q --separate-git-dir ../apart separate; git init -q table; mkdir table/.git/reftable; git clone -q --shared table borrower; git init -q ../real; mkdir link; ln -s ../../real/.git link",
     );
-    for (folder, words) in
-        [("part", "has no git"), ("separate", "has no git"), ("table", "reftable")]
-    {
+    for (folder, words) in [
+        ("part", "has no git"),
+        ("separate", "has no git"),
+        ("table", "reftable"),
+        ("borrower", "borrows"),
+        ("link", "has no git"),
+    ] {
         assert!(world.sh(&format!("kule new {folder} 2>&1")).contains(words), "{folder}");
     }
+    world
+        .run("cd link; kule exec -qc -- touch a.txt; kule commit --branch topic")
+        .failed(2, "has no git");
 }
 
 #[test]
