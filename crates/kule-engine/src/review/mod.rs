@@ -168,6 +168,9 @@ impl Review {
             git::MARKERS => {
                 Some("It holds conflict markers. Amend the commit, or stage the resolved file.")
             }
+            git::PLACEHOLDERS => Some(
+                "Git would write its placeholders over your real values. Take the masked file out of the commit, the stash or the index.",
+            ),
             files::MASKED => Some(
                 "Your copy of it holds secrets. A commit keeps those whose placeholders are untouched.",
             ),

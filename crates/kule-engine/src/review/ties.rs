@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use kule_tree::{Node, TreePath};
 
-use super::{Review, Subject};
+use super::files::MASKED;
+use super::git::PLACEHOLDERS;
+use super::{Effect, Review, Subject};
 use crate::commit::database_files;
 
 pub(super) struct Ties<'a> {
@@ -52,6 +55,12 @@ impl<'a> Ties<'a> {
             }
         }
         let Some(difference) = effect.difference() else { return needs };
+        // A stash or a switch that takes a masked file away keeps only its placeholders.
+        if has_rule(effect, MASKED) {
+            needs.extend(
+                self.review.effects.iter().positions(|other| has_rule(other, PLACEHOLDERS)),
+            );
+        }
         let makes_folder = |other: &usize| {
             self.review.effects[*other].difference().is_some_and(|other| !is_folder(&other.before))
         };
@@ -75,4 +84,8 @@ impl<'a> Ties<'a> {
         );
         needs
     }
+}
+
+fn has_rule(effect: &Effect, rule: &str) -> bool {
+    effect.rules.iter().any(|other| other == rule)
 }

@@ -476,3 +476,20 @@ fn git_needs_no_refresh_after_a_commit_or_an_undo() {
         "b.txt\n\n"
     );
 }
+
+#[test]
+fn git_is_never_given_placeholders_to_write_over_real_values() {
+    let world =
+        task("git init -q; git commit -q --allow-empty -m start; echo API_KEY=dummy-secret > .env");
+    let before = world.sh(STATE);
+    for work in [
+        "git add .",
+        "git stash -qu",
+        "git switch -qc topic; git add .; git commit -qm all; git switch -q main",
+    ] {
+        world.inside(work);
+        world.run("kule status; kule commit --approve").failed(3, "placeholders");
+        world.sh("kule rollback");
+    }
+    assert_eq!(world.sh(STATE), before);
+}

@@ -7,7 +7,7 @@ use kule_git::{Entry, Held, Id, Objects, Refs, Repository};
 use kule_policy::{Judgement, Verdict};
 use kule_tree::{TreePath, View, count_markers};
 
-use super::{MARKERS, Read, Reader, listed};
+use super::{MARKERS, PLACEHOLDERS, Read, Reader, listed};
 use crate::Review;
 
 const MAX_PATHS_LISTED: usize = 50;
@@ -134,6 +134,9 @@ impl Reader<'_> {
         };
         if self.review.was_marked && markers(new)? > markers(old)? {
             return Ok(Judgement { verdict: Verdict::Deny, rules: vec![MARKERS.into()] });
+        }
+        if self.is_masked(path, new) && !self.is_masked(path, old) {
+            return Ok(Judgement { verdict: Verdict::Deny, rules: vec![PLACEHOLDERS.into()] });
         }
         Ok(self.review.judge.held(path, old, new)?)
     }

@@ -21,6 +21,8 @@ pub(super) const UNREADABLE: &str = "unreadable-repository";
 
 pub(super) const MARKERS: &str = "conflict-markers";
 
+pub(super) const PLACEHOLDERS: &str = "placeholders-in-git";
+
 impl Review {
     pub(super) fn git_effects(&self, number: usize) -> Result<Vec<Effect>> {
         let repository = &self.look.meaning.repositories[number];
