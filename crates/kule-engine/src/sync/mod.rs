@@ -73,6 +73,7 @@ impl Engine {
         let folder = trees.view().masked(Some(masker.of_tree(0)));
         let Scan { changes, ignored } =
             held.scan_folder(&trees, &folder, &look, &included, &masker)?;
+        self.note_npmrcs(&task.workspace, &masker)?;
         let meaning = held.meaning(&look.before, &folder, changes)?;
 
         let (mut synced, mut intake) = (Synced { ignored, ..Synced::default() }, Intake::default());

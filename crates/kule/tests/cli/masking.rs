@@ -150,7 +150,8 @@ fn a_task_cannot_unmask_a_file_by_adding_it_to_git() {
     let world = git_task(&format!("echo .env > .gitignore; {ENV}"));
     world.inside("git add -f .env; git commit -qm track");
     assert!(world.sh("kule status").contains("holds .env with placeholders"));
-    world.sh("kule diff; kule commit --approve; git ls-files --error-unmatch .env; kule new");
+    world.run("kule commit --approve").failed(3, "placeholders-in-git");
+    world.sh("kule new");
     is_nowhere(&world, "dummy-first-secret");
     assert!(world.sh("cat .env").contains("dummy-first-secret"));
 }

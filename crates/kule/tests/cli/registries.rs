@@ -197,6 +197,14 @@ fn a_login_in_a_projects_npmrc_is_used_unseen() {
 }
 
 #[test]
+fn a_login_that_sync_brings_is_filled_too() {
+    let world = with_docs("");
+    world.sh("echo //docs.example.test/:_authToken=dummy-token > .npmrc; kule sync; kule rules allow docs.example.test");
+    world.inside("curl -sf https://docs.example.test/ -H \"Authorization: $(cut -d= -f2 $NPM_CONFIG_GLOBALCONFIG)\"");
+    assert_eq!(world.internet.requests()[0].header("authorization"), Some("dummy-token"));
+}
+
+#[test]
 fn a_short_login_does_not_spoil_downloads() {
     let mut world = with_docs("");
     world.set("PIP_INDEX_URL", "https://he:l@docs.example.test/");
