@@ -4,6 +4,18 @@ use kule_testkit::until;
 
 use crate::fixture::*;
 
+/// A command can speak before Kule has let go of the task's lock, and has begun to catch its signals.
+fn await_relay(run: &Live) {
+    const TERM: u64 = 1 << 14;
+    until("Kule catches signals", || {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", run.child.id()));
+        let caught = status.iter().flat_map(|status| status.lines());
+        caught
+            .filter_map(|line| line.strip_prefix("SigCgt:\t"))
+            .all(|mask| u64::from_str_radix(mask, 16).unwrap() & TERM != 0)
+    });
+}
+
 #[test]
 fn gives_the_commands_own_code() {
     let world = task("echo text > plain");
@@ -46,6 +58,7 @@ fn passes_signals_on() {
         "exec kule exec -qc -- bash -c 'trap \"echo caught; exit 9\" TERM; echo ready; sleep 600 & wait'",
     );
     assert_eq!(run.line(), "ready");
+    await_relay(&run);
     world.sh(&format!("kill -TERM {}", run.child.id()));
     assert_eq!(run.finish(), ("caught\n".into(), Some(9)));
 }
@@ -54,6 +67,7 @@ fn passes_signals_on() {
 fn a_command_that_joins_a_keeper_whose_sandbox_was_killed_gets_a_new_one() {
     let world = task("");
     let shell = Live::shell(&world, "t");
+    await_relay(&shell);
     // Stopped, this client keeps the keeper from noticing.
     let client = shell.child.id();
     // A sweep may be its child too.

@@ -108,7 +108,7 @@ fn rollback_of_an_ignore_rule_saves_what_it_hid() {
 fn they_work_in_a_live_task_and_save_its_unsaved_work() {
     let world = task("echo 0 > a.txt");
     let mut shell = Live::shell(&world, "t");
-    shell.ask("set -m; sleep 600 & sleep 601 & kill -STOP $!; echo 1 > a.txt; echo done");
+    shell.ask("set -m; sleep 600 & sleep 601 & kill -STOP $!; wait $!; echo 1 > a.txt; echo done");
     assert_eq!(world.json("rollback")["saved_in"], 1);
     assert_eq!(shell.ask("cat a.txt"), "0");
     world.sh("kule rewind --to 1");
