@@ -31,8 +31,15 @@ pub struct History {
     pub held: Option<BTreeSet<Held>>,
 }
 
+impl History {
+    /// The commit that the oldest fresh one follows.
+    pub fn start(&self) -> Option<Id> {
+        self.fresh.last()?.parents.first().copied()
+    }
+}
+
 /// Tree entries that one move's commits may take to compare.
-const BUDGET: usize = 500_000;
+pub(crate) const BUDGET: usize = 500_000;
 
 impl Objects {
     /// `known` are the tips of the base's history.
@@ -81,6 +88,17 @@ impl Objects {
             || self
                 .commits(&[tip], &[ancestor])
                 .is_ok_and(|after| after.iter().any(|commit| commit.parents.contains(&ancestor)))
+    }
+
+    /// The commit at which `tip` left the history of `other`.
+    pub fn fork_point(&self, tip: Id, other: Id) -> io::Result<Option<Id>> {
+        if self.contains(tip, other) {
+            return Ok(Some(other));
+        }
+        let own = self.commits(&[tip], &[other])?;
+        let ids: BTreeSet<Id> = own.iter().map(|commit| commit.id).collect();
+        let parents = own.iter().flat_map(|commit| &commit.parents).copied();
+        Ok([tip].into_iter().chain(parents).find(|id| !ids.contains(id)))
     }
 
     /// Whether `tip` has a commit that a ref dropped when it went from `old` to `now`.

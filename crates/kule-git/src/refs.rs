@@ -157,6 +157,14 @@ impl Refs {
         })
     }
 
+    /// The commits that were pushed to a remote's branch from here, as its reflog tells.
+    pub fn pushed_to(&self, name: &TreePath) -> io::Result<Vec<Id>> {
+        let log = TreePath::root().join("logs").join(name.as_bytes());
+        let text = self.dir.descend(&log.parent())?.read(log.name(), MAX_FILE)?.unwrap_or_default();
+        let pushes = text.lines().filter(|line| line.ends_with(b"\tupdate by push"));
+        Ok(pushes.filter_map(|line| Id::from_hex(line.fields().nth(1)?)).collect())
+    }
+
     /// The tips of these branches, for [`Refs::obstacles`] to expect.
     pub fn pin<'a>(&self, branches: impl Iterator<Item = &'a TreePath>) -> Heads {
         branches.filter_map(|name| Some((name.clone(), self.get(name).ok()??))).collect()

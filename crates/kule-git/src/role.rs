@@ -51,6 +51,7 @@ impl Layout {
                 end = inner;
             }
         }
+        let sides = || [&change.before, &change.after].into_iter().flatten();
         let role = match &change.after {
             Some(Node::Symlink { .. } | Node::Special { .. })
                 if role(&names[end..]) != Role::File(FileRole::Hook) =>
@@ -73,7 +74,11 @@ impl Layout {
                     FileRole::Redirect
                 })
             }
-            _ if [&change.before, &change.after].into_iter().flatten().all(Node::is_folder) => {
+            _ if sides().all(Node::is_folder) => Role::Noise,
+            // With rerere on, every commit leaves this empty list of conflicts.
+            _ if change.path.name() == b"MERGE_RR"
+                && sides().all(|node| matches!(node, Node::File { size: 0, .. })) =>
+            {
                 Role::Noise
             }
             // `git am --abort` goes back to it, and deletes the branch if there is none.

@@ -22,7 +22,7 @@ pub(crate) struct Unit {
     pub busy: Vec<TreePath>,
     /// New object files. They stay through an undo, since later commits may share them.
     pub objects: Vec<Change>,
-    /// The commits that the moves gave to branches, and that no remote had.
+    /// The commits that the moves gave to branches, and that no remote had before the task.
     pub unpushed: Vec<Id>,
 }
 
@@ -119,6 +119,8 @@ impl Fitter<'_> {
             done.objects = gather(objects, &done.moves, &named, &target, self.contents.blobs)?;
             done.heads.extend(refs.pin(switched(&done.moves).flatten().flatten()));
             done.unpushed = unpushed(&done, &refs, objects)?;
+            let in_task = Refs::read(&review.look.after.descend(&unit.dir)?)?;
+            done.unpushed.extend(pushed_by_task(&done, &in_task, objects)?);
         } else if let Some(id) = missing(
             &Objects::open(&target, &self.layout.real(&unit.dir))?,
             &done.moves,
@@ -255,4 +257,19 @@ fn unpushed(unit: &Unit, refs: &Refs, objects: &Objects) -> Result<Vec<Id>> {
         commits.extend(gained.into_iter().filter(|commit| to.contains(&commit.id)));
     }
     Ok(commits.iter().map(|commit| commit.id).collect())
+}
+
+/// The commits that branches gain and the task has pushed itself, which look just like fetched ones.
+fn pushed_by_task(unit: &Unit, in_task: &Refs, objects: &Objects) -> Result<Vec<Id>> {
+    let mut pushed = Vec::new();
+    for change in &unit.moves {
+        if let Move::Ref { name, .. } = change
+            && RefKind::of(name).0 == RefKind::Remote
+        {
+            pushed.extend(in_task.pushed_to(name)?);
+        }
+    }
+    let (_, to) = unit.branch_tips();
+    pushed.retain(|&id| !objects.user_has(id) && to.iter().any(|&tip| objects.contains(tip, id)));
+    Ok(pushed)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use kule_git::{Move, RefKind, Refs, Repository, Target};
+use kule_git::{Move, Objects, RefKind, Refs, Repository, Target};
 use kule_tree::{Change, Clash, Edit, TreePath, View, escape};
 
+use super::advice::Checkout;
 use super::{Intake, Synced};
 use crate::copy::{Held, Look, Pen};
 use crate::{Error, ErrorKind, Result, Task, count};
@@ -65,6 +66,8 @@ impl Held<'_> {
             |change| !matches!(change, Move::Ref { name, .. } if underfoot.contains_key(name)),
         );
         let mut in_copy = lower(&pen.view, &wanted)?;
+        let store = Objects::open(&pen.view.descend(dir)?, &self.layout().real(dir))?;
+        in_copy.diverged.retain(|(name, theirs)| !is_settled(&store, &refs, name, theirs));
         in_copy.diverged.extend(underfoot);
         // A branch that both sides moved keeps its old base, so that it stays in conflict until it is rebased.
         // One that the user has deleted becomes a new branch of the task's.
@@ -73,13 +76,12 @@ impl Held<'_> {
             &look.before,
             &moves.iter().filter(|change| !has_diverged(change)).cloned().collect::<Vec<_>>(),
         )?;
-        synced.notes.extend(self.advice(
-            dir,
-            &pen.view,
-            &refs,
-            &in_copy.diverged,
-            !synced.marked.is_empty(),
-        )?);
+        let checkout = Checkout {
+            copy: &pen.view,
+            incoming: &intake.edits,
+            has_markers: !synced.marked.is_empty(),
+        };
+        synced.notes.extend(self.advice(dir, &store, &checkout, &refs, &in_copy.diverged)?);
         let added: Vec<Change> =
             objects.iter().filter(|object| object.before.is_none()).cloned().collect();
         // The user's refs may need objects of the base that the task has pruned.
@@ -93,6 +95,23 @@ impl Held<'_> {
         intake.base.extend(added.into_iter().chain(in_base.changes));
         synced.git = true;
         Ok(())
+    }
+}
+
+/// Whether a ref that both sides have moved needs no mending, so that the base can take the user's side.
+/// That is a branch that the task has rebased on theirs, or a HEAD that each has switched to another branch.
+fn is_settled(
+    objects: &Objects,
+    [base, task, _]: &[Refs; 3],
+    name: &TreePath,
+    theirs: &Option<Target>,
+) -> bool {
+    match (RefKind::of(name).0, task.get(name), theirs) {
+        (RefKind::Branch, Ok(Some(Target::Id(own))), Some(Target::Id(theirs))) => {
+            objects.builds_on(own, base.resolve(name), *theirs)
+        }
+        (RefKind::Head, Ok(Some(Target::Symbolic(_))), Some(Target::Symbolic(_))) => true,
+        _ => false,
     }
 }
 
