@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use kule_git::{
     Entry, Id, LFS, Move, Objects, RefKind, Refs, Target, gather, is_in_git, not_checked_out,
-    stashed_only_in,
+    stashed_only_in, switched,
 };
 use kule_tree::{Change, Clash, TreePath};
 
@@ -35,18 +35,16 @@ impl Review {
         }
     }
 
+    /// Whether the task has left the branch that it began on.
+    pub(super) fn has_switched(&self) -> bool {
+        let mut repositories = self.look.meaning.repositories.iter();
+        repositories
+            .any(|own| own.dir == self.layout.main_dir() && switched(&own.moves).next().is_some())
+    }
+
     /// The commits that the workspace's HEAD names in the base and in the copy.
     fn heads(&self) -> (Option<Id>, Option<Id>) {
-        let (dir, checkout) =
-            (self.layout.main_dir(), self.layout.checkout_of(&self.look.before).ok().flatten());
-        let head = checkout
-            .as_ref()
-            .and_then(|checkout| checkout.below(&dir))
-            .map(|rest| TreePath::root().join(rest).join("HEAD"));
-        let resolve = |tree: &kule_tree::View| {
-            Refs::read(&tree.descend(&dir).ok()?).ok()?.resolve(head.as_ref()?)
-        };
-        (resolve(&self.look.before), resolve(&self.look.after))
+        (self.head_in(&self.look.before), self.head_in(&self.look.after))
     }
 }
 
@@ -223,7 +221,7 @@ fn has_all_commits(
     Ok(tips.is_empty() || objects.commits(&tips, &kept).is_ok_and(|others| others.is_empty()))
 }
 
-/// The chosen files, and those that the task's own commits changed: the tip holds what was reviewed, and nothing else.
+/// The chosen files, and those that the task's own commits or resets changed: the tip holds what was reviewed, and nothing else.
 fn files_for_tip(
     chosen: &Chosen<'_>,
     objects: &Objects,
@@ -231,7 +229,12 @@ fn files_for_tip(
 ) -> Result<Vec<Change>> {
     let (look, layout) = (&chosen.review.look, &chosen.review.layout);
     let mut files = BTreeMap::new();
-    for held in objects.history(start, parent, start.as_slice())?.held.into_iter().flatten() {
+    let changed = |old: Option<Id>, new| {
+        objects.history(old, new, old.as_slice()).map(|history| history.held)
+    };
+    // A reset takes commits off the branch, and may keep their work in the files.
+    let dropped = if chosen.review.has_switched() { None } else { changed(parent, start)? };
+    for held in [changed(start, parent)?, dropped].into_iter().flatten().flatten() {
         let is_submodule = held.old.iter().chain(&held.new).any(Entry::is_submodule);
         let is_ignored = look.ignored.iter().any(|ignored| held.path.starts_with(&ignored.path));
         if !is_submodule && !is_ignored {

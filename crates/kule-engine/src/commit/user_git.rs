@@ -34,6 +34,8 @@ struct Committed {
     text: Option<Text>,
     /// None of the task's own commits has changed it.
     is_from_start: bool,
+    /// Its text before those commits, if they changed it.
+    first: Option<Text>,
 }
 
 /// With none of these, git can change a file only by taking carriage returns out.
@@ -87,13 +89,20 @@ impl Git<'_> {
         let entries_in = |commit: Option<Id>| {
             commit.map_or(Ok(vec![None; paths.len()]), |id| objects.entries_in(id, &paths))
         };
+        // After a sync, `start` can have commits of the user's that the task's own branch never had.
+        let start = match parent.zip(start) {
+            Some((tip, other)) if self.review.has_switched() => objects.fork_point(tip, other)?,
+            _ => start,
+        };
         let entries = Vec::from_iter(entries_in(start)?.into_iter().zip(entries_in(parent)?));
         let converted = self.converted(files)?;
         let committed = |change: &Change, (first, entry): (Option<Entry>, Option<Entry>)| {
             let entry = entry?;
             let is_small = matches!(change.after, Some(Node::File { size: ..=MAX_TEXT, .. }));
-            let text = is_small.then(|| objects.text(entry).ok()?).flatten();
-            Some(Committed { entry, text, is_from_start: first == Some(entry) })
+            let text = |entry| is_small.then(|| objects.text(entry).ok()?).flatten();
+            let is_from_start = first == Some(entry);
+            let first = first.filter(|_| !is_from_start).and_then(text);
+            Some(Committed { entry, text: text(entry), is_from_start, first })
         };
         let write = |out: &mut dyn Write| {
             write!(out, "commit {DRAFT}\ncommitter Kule <> 0 +0000\ndata 0\n")?;
@@ -161,16 +170,12 @@ impl Git<'_> {
             return Ok(inline(&text(Some(node))?.unwrap_or_default().0));
         };
         let mut bytes = None;
-        if let Some(Committed { text: Some(committed), .. }) = untouched
+        if let Some(committed @ Committed { text: Some(stored), .. }) = committed
             && let Some(Node::File { .. }) = change.before
-            && let Some(old) = text(change.before.as_ref())?.filter(|old| old.0 != committed.0)
+            && let Some(old) = text(change.before.as_ref())?.filter(|old| old.0 != stored.0)
             && let Some(new) = text(Some(node))?
         {
-            let checked_out =
-                (has_crlf(&old) && !has_crlf(committed)).then(|| with_crlf(committed));
-            let merged =
-                merge(&old, &new, checked_out.as_ref().unwrap_or(committed), Default::default());
-            bytes = (!merged.marked).then_some(merged.text);
+            bytes = committed.with_edit(old, &new);
         }
         // Git leaves the line ends of a file that it has with CRLF, but it looks for that in the index.
         let keeps_crlf =
@@ -272,6 +277,27 @@ impl Git<'_> {
         }
         git.current_dir(self.review.workspace()).env("GIT_INDEX_FILE", self.no_index);
         git
+    }
+}
+
+impl Committed {
+    /// The text, with what the task has done to the base's `old` and not committed. `None` if that does not merge.
+    fn with_edit(&self, mut old: Text, new: &Text) -> Option<Vec<u8>> {
+        let clean = |base: &Text, one: &Text, other: &Text| {
+            Some(merge(base, one, other, Default::default()))
+                .filter(|merged| !merged.marked)
+                .map(|merged| merged.text)
+        };
+        let checked_out = |text: &Text| match has_crlf(&old) && !has_crlf(text) {
+            true => with_crlf(text),
+            false => Text(text.0.clone()),
+        };
+        let (text, first) =
+            (checked_out(self.text.as_ref()?), self.first.as_ref().map(checked_out));
+        if !self.is_from_start {
+            old = Text(clean(&first?, &old, &text)?);
+        }
+        clean(&old, new, &text)
     }
 }
 

@@ -143,6 +143,7 @@ impl Review {
     pub fn chosen(&self, Choice { picks, for_branch, .. }: &Choice) -> Result<Chosen<'_>> {
         let mut ties = Ties::new(self);
         ties.units.retain(|_, _| !for_branch);
+        ties.denied_stashes.retain(|_| !for_branch);
         let mut picked: BTreeSet<usize> = picks
             .keys()
             .copied()

@@ -41,6 +41,8 @@ pub struct GitEffect {
     pub(crate) in_unit: bool,
     /// The commit that a ref moves to, if its history was judged.
     pub(crate) tip: Option<Id>,
+    /// For a stash that is denied, the files whose changes it has taken in, in path order.
+    pub(crate) stashed: Vec<TreePath>,
     /// Of exactly what it does.
     pub(crate) hash: Hash,
 }

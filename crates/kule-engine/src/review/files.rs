@@ -65,17 +65,21 @@ impl Review {
             // The first rule heads the effect, and in a home that it runs at start-up matters most.
             Judgement { verdict: effect.verdict, rules: effect.rules } =
                 if self.landing.is_some() { judgement.and(masked) } else { masked.and(judgement) };
-            let dropped = self
-                .texts(difference)?
-                .map(|(old, new)| kule_mask::dropped_keys(format, &old.0, &new.0));
-            effect.notes.extend(
-                dropped
-                    .into_iter()
-                    .flatten()
-                    .map(|key| format!("replaces or removes your real value of {}", escape(key))),
-            );
+            let note = |key| format!("replaces or removes your real value of {}", escape(key));
+            effect.notes.extend(self.lost_keys(format, difference)?.into_iter().map(note));
         }
         Ok(effect)
+    }
+
+    /// The keys whose placeholders an edit to a masked file takes out.
+    pub(super) fn lost_keys(
+        &self,
+        format: kule_mask::Format,
+        difference: &Difference,
+    ) -> Result<Vec<String>> {
+        let texts = self.texts(difference)?;
+        let dropped = texts.map(|(old, new)| kule_mask::dropped_keys(format, &old.0, &new.0));
+        Ok(dropped.unwrap_or_default())
     }
 
     fn judge_change(&self, change: &Change, origin: Option<&Node>) -> Result<Judgement> {

@@ -122,6 +122,11 @@ impl Held<'_> {
             _held_off: self.engine.home.hold_off_gc()?,
         };
         review.effects = review.file_effects()?;
+        // A repository that cannot be read has an effect of its own.
+        for number in review.reverts().unwrap_or_default() {
+            let note = "goes back to the version in HEAD, which drops your uncommitted edit";
+            review.effects[number].notes.push(note.into());
+        }
         for number in 0..review.look.meaning.repositories.len() {
             review.effects.extend(review.git_effects(number)?);
         }

@@ -15,6 +15,8 @@ pub(super) struct Ties<'a> {
     pub by_path: BTreeMap<&'a TreePath, usize>,
     /// The effects on each repository's refs and index.
     pub units: BTreeMap<&'a TreePath, Vec<usize>>,
+    /// Each with the files that it has taken in.
+    pub denied_stashes: Vec<(usize, &'a [TreePath])>,
 }
 
 impl<'a> Ties<'a> {
@@ -23,12 +25,19 @@ impl<'a> Ties<'a> {
         let paths = effects
             .clone()
             .flat_map(|(number, effect)| effect.paths().map(move |path| (path, number)));
-        let mut ties = Self { review, by_path: paths.collect(), units: BTreeMap::new() };
+        let mut ties = Self {
+            review,
+            by_path: paths.collect(),
+            units: BTreeMap::new(),
+            denied_stashes: Vec::new(),
+        };
         for (number, effect) in effects {
             if let Subject::Git(git) = &effect.subject
                 && git.in_unit
             {
                 ties.units.entry(&git.repository).or_default().push(number);
+                ties.denied_stashes
+                    .extend((!git.stashed.is_empty()).then_some((number, &git.stashed[..])));
             }
         }
         ties
@@ -61,6 +70,13 @@ impl<'a> Ties<'a> {
                 self.review.effects.iter().positions(|other| has_rule(other, PLACEHOLDERS)),
             );
         }
+        // A file that a stash has put back would lose the edit that stays behind in it.
+        needs.extend(
+            self.denied_stashes
+                .iter()
+                .filter(|(_, paths)| paths.binary_search(&difference.path).is_ok())
+                .map(|(stash, _)| stash),
+        );
         let makes_folder = |other: &usize| {
             self.review.effects[*other].difference().is_some_and(|other| !is_folder(&other.before))
         };

@@ -216,3 +216,19 @@ fn lfs_objects_go_with_the_commits_and_stay_through_an_undo() {
         ));
     }
 }
+
+#[test]
+fn a_branch_gets_no_part_of_a_synced_commit_that_it_lacks() {
+    let world = git_task("seq 9 > a.txt");
+    world.inside("git switch -qc topic; sed -i s/9/task/ a.txt; git commit -qam task; sed -i s/5/more/ a.txt");
+    world.sh("sed -i s/1/mine/ a.txt; git commit -qam mine; kule sync; kule status; kule commit --approve --branch work");
+    assert_eq!(world.sh("git grep -h '[a-z]' work"), "more\ntask\n");
+}
+
+#[test]
+fn a_branch_keeps_the_work_that_a_reset_left_in_the_files() {
+    let world = git_task("git commit -q --allow-empty -m first; echo kept > a.txt");
+    world.inside("git reset -q HEAD~; echo task > b.txt");
+    world.sh("kule status; kule commit --approve --branch work");
+    assert_eq!(world.sh("git grep -h . work"), "kept\ntask\n");
+}

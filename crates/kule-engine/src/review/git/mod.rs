@@ -3,13 +3,14 @@
 mod holdings;
 mod index;
 mod refs;
+mod reverts;
 
 use std::collections::HashSet;
 use std::io::ErrorKind;
 
 use kule_git::{Id, Move, Objects, Refs, Repository, goes_with_refs};
 use kule_policy::{Judgement, Verdict};
-use kule_tree::{Difference, Hash, escape};
+use kule_tree::{Difference, Hash, TreePath, View, escape};
 
 use super::effect::{change_word, part_name};
 use super::judge::git_kind;
@@ -24,6 +25,14 @@ pub(super) const MARKERS: &str = "conflict-markers";
 pub(super) const PLACEHOLDERS: &str = "placeholders-in-git";
 
 impl Review {
+    /// The commit that the workspace's HEAD names in the base or in the copy.
+    pub(crate) fn head_in(&self, tree: &View) -> Option<Id> {
+        let (dir, checkout) =
+            (self.layout.main_dir(), self.layout.checkout_of(&self.look.before).ok()??);
+        let head = TreePath::root().join(checkout.below(&dir)?).join("HEAD");
+        Refs::read(&tree.descend(&dir).ok()?).ok()?.resolve(&head)
+    }
+
     pub(super) fn git_effects(&self, number: usize) -> Result<Vec<Effect>> {
         let repository = &self.look.meaning.repositories[number];
         let mut effects = Vec::new();
@@ -63,7 +72,13 @@ impl Review {
                 part_name(git_kind(*role)),
                 escape(inside.strip_prefix(b"hooks/").unwrap_or(inside))
             );
-            let notes = self.notes(&file)?;
+            let mut notes = self.notes(&file)?;
+            if let Some(format) = crate::masking::format_of(&file.path)
+                && !self.lost_keys(format, &file)?.is_empty()
+            {
+                notes
+                    .push("replaces or removes a login of yours, which the task saw masked".into());
+            }
             let git = GitEffect {
                 in_unit: goes_with_refs(&repository.dir, &change.path),
                 file: Some(file),
@@ -93,6 +108,7 @@ fn unit_effect(
         change,
         in_unit: true,
         tip: None,
+        stashed: Vec::new(),
         hash: Hash::of_value(exactly)?,
     })
 }

@@ -7,7 +7,7 @@ use kule_policy::{GitKind, Verdict};
 use kule_tree::{TreePath, escape};
 
 use super::holdings::{Holdings, with_denial};
-use super::{Read, Reader, listed, unit_effect};
+use super::{PLACEHOLDERS, Read, Reader, listed, unit_effect};
 use crate::review::effect::{change_word, part_name};
 use crate::{Effect, GitEffect, Subject, count};
 
@@ -49,7 +49,16 @@ impl Reader<'_> {
         {
             Vec::new()
         } else {
-            [self.commit_notes(&history), held].concat()
+            // An amend mends only the last commit, and a rebase would remove the masked file.
+            let is_stuck =
+                kind == RefKind::Branch && contents.rules.iter().any(|rule| rule == PLACEHOLDERS);
+            let way_out = history.start().filter(|_| is_stuck).map(|from| {
+                format!(
+                    "on this branch, `git reset {}` takes the commits back and keeps their files",
+                    from.short()
+                )
+            });
+            [self.commit_notes(&history), held, Vec::from_iter(way_out)].concat()
         };
 
         // What a remote's branch holds is not judged, so it cannot stand for those commits.
@@ -96,6 +105,7 @@ impl Reader<'_> {
         let mut notes: Vec<String> = stashed_only_in(old, new)
             .map(|entry| format!("drops {:.100}", escape(entry.message())))
             .collect();
+        let (top, mut stashed) = (self.work_tree(&TreePath::root())?.0, Vec::new());
         for entry in stashed_only_in(new, old) {
             let held = self.objects.history(None, Some(entry.id), self.known())?.held;
             let Holdings { judgement: contents, notes: holds } =
@@ -104,6 +114,7 @@ impl Reader<'_> {
                 [format!("adds {:.100}", escape(entry.message()))].into_iter().chain(holds),
             );
             judgement = with_denial(judgement, contents);
+            stashed.extend(held.into_iter().flatten().map(|held| top.join(held.path.as_bytes())));
         }
         let git = unit_effect(
             self.repository,
@@ -111,7 +122,9 @@ impl Reader<'_> {
             change_word(&old.first(), &new.first()),
             change,
         )?;
-        Ok(Effect::new(Subject::Git(git.into()), judgement, notes))
+        stashed.retain(|_| judgement.verdict == Verdict::Deny);
+        stashed.sort();
+        Ok(Effect::new(Subject::Git(GitEffect { stashed, ..git }.into()), judgement, notes))
     }
 
     /// The checkout that is on a branch, or else the main one.
