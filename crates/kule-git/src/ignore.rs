@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use bstr::ByteSlice;
 use gix::glob::{Pattern, pattern::Case, wildmatch::Mode};
 use gix::index::State;
-use kule_tree::{Admit, Scope, TreePath, View};
+use kule_tree::{Admit, Scope, TreePath, View, logged_database};
 
 use crate::layout::common_dir;
 use crate::{Layout, index, is_in_git};
@@ -18,7 +18,7 @@ pub struct Ignores<'a> {
     base: Rules,
     copy: Rules,
     tracked: Option<Arc<Tracked>>,
-    /// This folder is a tool's cache, whose `.gitignore` is not the task's decision.
+    /// This folder is a tool's cache or a virtualenv, whose `.gitignore` is not the task's decision.
     in_cache: bool,
 }
 
@@ -75,6 +75,19 @@ impl<'a> Ignores<'a> {
         });
         Self { setting, base: global.clone(), copy: global, tracked: None, in_cache: false }
     }
+
+    /// Whether `path` is the log of a SQLite database that is not ignored.
+    fn is_needed_log(&self, path: &TreePath) -> bool {
+        logged_database(path, self.setting.trees).is_some_and(|database| {
+            let is_new = matches!(
+                self.setting.trees[0]
+                    .descend(&path.parent())
+                    .and_then(|folder| folder.kind(database.name())),
+                Ok(None)
+            );
+            matches!(self.admit(&database, false, is_new), Ok(Admit::Compare))
+        })
+    }
 }
 
 impl Scope for Ignores<'_> {
@@ -111,7 +124,9 @@ impl Scope for Ignores<'_> {
         // Rules that cannot be read hide nothing.
         let read = |view: &View| view.read(FILE, MAX_RULES).ok().flatten();
         let (old, new) = (read(base), read(copy));
-        inner.in_cache = old.is_none() && new.is_some() && copy.kind(b"CACHEDIR.TAG")?.is_some();
+        inner.in_cache = old.is_none()
+            && new.is_some()
+            && (copy.kind(b"CACHEDIR.TAG")?.is_some() || copy.kind(b"pyvenv.cfg")?.is_some());
         inner.base = inner.base.with(path, old.as_deref());
         inner.copy = inner.copy.with(path, new.as_deref());
         Ok(inner)
@@ -133,11 +148,8 @@ impl Scope for Ignores<'_> {
         let excluded = !is_in_git(path) && (self.base.exclude(path, is_folder) || by_task());
         let is_tracked =
             || self.tracked.as_ref().is_some_and(|tracked| tracked.holds(path).unwrap_or(!is_new));
-        Ok(if excluded && !(self.setting.is_masked)(path) && !is_tracked() {
-            Admit::Ignore
-        } else {
-            Admit::Compare
-        })
+        let is_needed = || (self.setting.is_masked)(path) || self.is_needed_log(path);
+        Ok(if excluded && !is_needed() && !is_tracked() { Admit::Ignore } else { Admit::Compare })
     }
 }
 

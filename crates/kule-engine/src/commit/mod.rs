@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::conflict::Clashing;
 use self::conflict::{check_markers, commit_conflict};
-pub(crate) use self::database::{database_files, guards};
+pub(crate) use self::database::guards;
 pub use self::outlook::Outlook;
 use self::repository::Unit;
 use self::transaction::Folder;

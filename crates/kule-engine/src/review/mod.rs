@@ -14,7 +14,9 @@ use std::path::Path;
 use itertools::Itertools;
 use kule_git::Layout;
 use kule_policy::Verdict;
-use kule_tree::{Blobs, Change, Contents, Difference, Ignored, Lock, Node, Text, TreePath, View};
+use kule_tree::{
+    Blobs, Change, Contents, Difference, Ignored, Lock, Node, Text, TreePath, View, logged_database,
+};
 
 pub use self::choose::{Choice, Chosen, Pick};
 pub use self::effect::{Effect, GitEffect, Subject};
@@ -62,6 +64,18 @@ impl Engine {
     pub fn review_with_ignored(&self, task: &Task, paths: &[TreePath]) -> Result<Review> {
         let held = self.hold(task)?;
         let (unseen, mut included) = (held.spec.unseen(), Vec::new());
+        if let Some(path) = paths.iter().find(|path| unseen.iter().any(|top| path.starts_with(top)))
+        {
+            return Err(Error::new(
+                format!(
+                    "{path} cannot be committed, since `skip` or `read_only` under [copy] in .kule/project.toml covers it"
+                ),
+                format!(
+                    "copy it to another path with `kule exec {} -- cp -r …`, and commit that",
+                    task.id
+                ),
+            ));
+        }
         for ignored in
             held.look()?.ignored.into_iter().filter(|ignored| !unseen.contains(&ignored.path))
         {
@@ -235,9 +249,13 @@ impl Review {
         )
     }
 
-    /// Whether a path went from ignored to reviewed because the user asked.
+    /// Whether a path went from ignored to reviewed because the user asked for it, or for its database.
     pub fn is_included(&self, path: &TreePath) -> bool {
-        self.included.iter().any(|ignored| path.starts_with(&ignored.path))
+        let is_under =
+            |path: &TreePath| self.included.iter().any(|ignored| path.starts_with(&ignored.path));
+        is_under(path)
+            || logged_database(path, [&self.look.before, &self.look.after])
+                .is_some_and(|database| is_under(&database))
     }
 
     pub(crate) fn contents(&self) -> Contents<'_> {

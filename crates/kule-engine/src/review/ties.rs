@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use kule_tree::{Node, TreePath};
+use kule_tree::{Node, TreePath, database_files};
 
 use super::files::MASKED;
 use super::git::PLACEHOLDERS;
 use super::{Effect, Review, Subject};
-use crate::commit::database_files;
 
 pub(super) struct Ties<'a> {
     review: &'a Review,

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use kule_git::{Ignores, is_in_git};
 use kule_tree::{
-    Candidates, Change, Clash, Edit, Hashes, Ignored, Listing, Node, Scan, TreePath, View, scan,
+    Candidates, Change, Clash, Edit, Hashes, Ignored, Listing, Node, Scan, TreePath, View,
+    database_files, scan,
 };
 
-use crate::commit::{database_files, guards};
+use crate::commit::guards;
 use crate::copy::{Held, Look, Pen};
 use crate::masking::{Masker, is_masked};
 use crate::steps::named_paths;
@@ -66,13 +67,16 @@ impl Engine {
             .iter()
             .filter(|_| include_ignored)
             .map(|ignored| ignored.path.clone())
+            // The project's settings are read from the base, also where git ignores them.
+            .chain([TreePath::root().join(".kule")])
             .collect();
         let _between_commits = self.between_commits(&task.workspace)?;
         let trees = Trees::of_user(&held.spec.layout())?;
         let masker = self.masker(&held.spec.layout(), &trees)?;
         let folder = trees.view().masked(Some(masker.of_tree(0)));
-        let Scan { changes, ignored } =
+        let Scan { mut changes, ignored } =
             held.scan_folder(&trees, &folder, &look, &included, &masker)?;
+        keep_occupied_folders(&mut changes, &ignored, &pen.view)?;
         self.note_npmrcs(&task.workspace, &masker)?;
         let meaning = held.meaning(&look.before, &folder, changes)?;
 
@@ -110,6 +114,23 @@ impl Engine {
         held.save_step(&held.look()?, "sync", Durability::Durable)?;
         Ok(synced)
     }
+}
+
+/// A folder that the user removed stays in the copy while that has its ignored files. So it stays in the base too,
+/// or they would pass for the task's own work.
+fn keep_occupied_folders(
+    changes: &mut Vec<Change>,
+    ignored: &[Ignored],
+    copy: &View,
+) -> Result<()> {
+    let mut occupied = BTreeSet::new();
+    for Ignored { path, .. } in ignored.iter().filter(|ignored| ignored.is_deleted) {
+        if copy.descend(&path.parent())?.kind(path.name())?.is_some() {
+            occupied.extend(path.ancestors());
+        }
+    }
+    changes.retain(|change| change.after.is_some() || !occupied.contains(&change.path));
+    Ok(())
 }
 
 impl Held<'_> {

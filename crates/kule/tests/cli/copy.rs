@@ -279,6 +279,7 @@ fn copy_settings_skip_paths_and_show_others_as_they_are() {
         "data\nnew\n"
     );
     assert_eq!(world.effects(""), NOTHING);
+    world.run("kule commit --include-ignored -- tmp/own").failed(2, "under [copy]");
     world.await_sweeps();
     assert_eq!(world.sh("kule sync > /dev/null; find ~/.kule -name junk -o -name set.csv; kule commit --include-ignored > /dev/null; ls tmp"), "junk\n");
 }

@@ -232,3 +232,37 @@ fn a_watcher_inside_fires_for_an_edit_and_for_a_sync() {
     world.sh("echo mine > src/b.txt; kule sync");
     assert_eq!(watch.line(), "b.txt");
 }
+
+#[test]
+fn an_ignored_log_goes_with_its_database() {
+    let sql = |code: &str| {
+        format!(
+            "python3 -c 'import os, sqlite3; run = sqlite3.connect(\"app.db\").executescript; {code}; os._exit(0)'"
+        )
+    };
+    let write =
+        sql("run(\"CREATE TABLE t (v); PRAGMA journal_mode = WAL; CREATE TABLE late (v)\")");
+    for (rule, commit) in [
+        ("app.db-*", "kule status; kule commit --approve"),
+        ("app.db*", "kule commit --include-ignored -- app.db"),
+    ] {
+        let world = task(&format!("echo '{rule}' > .gitignore"));
+        world.inside(&write);
+        world.sh(commit);
+        world.sh(&sql("run(\"SELECT * FROM late\")"));
+    }
+}
+
+#[test]
+fn what_was_ignored_in_a_folder_that_the_user_removed_does_not_come_back() {
+    let world = task("mkdir pkg; echo old.txt > pkg/.gitignore; touch pkg/old.txt");
+    world.sh("rm -r pkg; kule sync");
+    assert_eq!(world.effects(""), NOTHING);
+}
+
+#[test]
+fn sync_brings_settings_that_git_ignores() {
+    let world = task("echo .kule > .gitignore");
+    world.sh("mkdir .kule; printf '[env]\\nNAME = \"new\"' > .kule/project.toml; kule sync");
+    assert_eq!(world.inside("echo ${NAME-}"), "new\n");
+}
