@@ -1,7 +1,7 @@
 //! Taking a commit back, and applying it again.
 
 use kule_git::is_in_git;
-use kule_tree::{Clash, Contents, Edit, Mask};
+use kule_tree::{Clash, Contents, Edit, Mask, Saved};
 
 use super::conflict::{Clashing, MARKED, conflict_error};
 use super::transfer::Fitter;
@@ -9,7 +9,7 @@ use super::{Commit, Receipt, Record};
 use crate::history::Action;
 use crate::store::Durability;
 use crate::trees::Trees;
-use crate::{Allow, Area, Engine, Error, Happening, Result, Task};
+use crate::{Allow, Area, Engine, Error, Happening, Result, Task, escape, few};
 
 impl Engine {
     /// Takes a commit back, keeping later edits where they merge. Its changes are then pending in its task again.
@@ -138,20 +138,37 @@ impl Engine {
         let layout = record.layout(commit);
         let (masker, blobs) =
             (self.masker(&layout, &Trees::of_user(&layout)?)?, self.home.blobs.clone());
+        let mut lost = Vec::new();
         for Edit { path, from, to } in &mut edits {
-            for saved in [from, to].into_iter().flatten() {
+            let mask = |saved: &mut Option<Saved>| {
+                let Some(saved) = saved else { return Result::Ok(Vec::new()) };
                 let real = saved
                     .node
                     .hash()
                     .filter(|_| masker.covers(path))
                     .map(|hash| Contents { blobs: &blobs, snapshot: None }.read(path, hash))
                     .transpose()?;
-                *saved = match real.and_then(|real| masker.mask(path, &real)) {
+                let masked = real.and_then(|real| masker.masked(path, &real));
+                *saved = match &masked {
                     Some(masked) => {
-                        blobs.put_file(&masked, saved.node.mode().unwrap_or(0o600))?.into()
+                        blobs.put_file(&masked.text, saved.node.mode().unwrap_or(0o600))?.into()
                     }
                     None => saved.node.clone().into(),
                 };
+                Ok(masked.unwrap_or_default().secrets)
+            };
+            let (kept, mut replaced) = (mask(from)?, mask(to)?);
+            replaced.retain(|old| {
+                kept.iter().all(|new| (&new.key, &new.value) != (&old.key, &old.value))
+            });
+            if !replaced.is_empty() {
+                let keys = few(replaced.iter().map(|old| escape(&old.key)));
+                lost.push(Clashing::new(
+                    path,
+                    format!(
+                        "had real values of {keys}, which only a plain `kule undo` brings back"
+                    ),
+                ));
             }
         }
         if edits.is_empty() {
@@ -180,6 +197,7 @@ impl Engine {
                         "has changed since, cannot be merged, and is left as it is",
                     )
                 }))
+                .chain(lost)
                 .collect())
         };
         let clashes = fill().inspect_err(|_: &Error| drop(self.discard(&task)))?;

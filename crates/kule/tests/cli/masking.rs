@@ -167,3 +167,11 @@ fn the_search_of_the_history_reads_no_large_file() {
     world.sh("truncate -s 32M film.mp4; git add film.mp4; git commit -qm film; rm film.mp4");
     assert!(peak_mib() < without + 24);
 }
+
+#[test]
+fn a_task_that_reverses_a_commit_names_the_values_that_it_cannot_bring_back() {
+    let world = task(ENV);
+    world.inside("rm .env");
+    let said = world.sh("kule status; kule commit --approve; kule undo --as-task");
+    assert!(said.contains(".env had real values of API_KEY"), "{said}");
+}
