@@ -9,7 +9,7 @@ use crate::copy::{Held, Look, Pen};
 use crate::review::{covers_repository, unmatched};
 use crate::steps::{UNSAVED, named_paths};
 use crate::store::Durability;
-use crate::{Engine, Happening, Result, Task};
+use crate::{Engine, Happening, Result, Step, Task};
 
 #[derive(Debug, serde::Serialize)]
 pub struct Restored {
@@ -34,7 +34,7 @@ impl Engine {
         {
             return Err(unmatched(path, task, &look.ignored));
         }
-        let mut restored = Restored { files: 0, git: false, saved_in: held.save_for_good(&look)? };
+        let mut restored = Restored { files: 0, git: false, saved_in: held.save_with_base(&look)? };
         for _ in 0..MAX_UNCOVERINGS {
             let changes = to_roll_back(&look, paths);
             if changes.is_empty() {
@@ -71,7 +71,7 @@ impl Held<'_> {
         let (state, base) = self.state_at(step)?;
         let pen = self.pen()?;
         let look = self.look()?;
-        let saved_in = self.save_for_good(&look)?;
+        let saved_in = self.save_with_base(&look)?;
         // An old copy over a new base would look like a wish to revert what came between. So a
         // rewind that is cut short must be finished before anything else.
         store.transaction(Durability::Durable, || store.set_rewinding(id, Some(step)))?;
@@ -104,10 +104,23 @@ impl Held<'_> {
         put_back(pen, changes).map(|()| files)
     }
 
-    /// Makes sure that a step holds the copy as it is, and returns its number.
-    pub fn save_for_good(&self, look: &Look) -> Result<u32> {
-        self.save_step(look, UNSAVED, Durability::Durable)?;
-        self.engine.store.last_step(&self.task.id)
+    /// Makes sure that a step holds the copy as it is.
+    pub fn save_for_good(&self, look: &Look) -> Result<Option<Step>> {
+        self.save_step(look, UNSAVED, Durability::Durable)
+    }
+
+    /// Returns the number of a step that has the base too. With an older one, committed work would be pending again.
+    fn save_with_base(&self, look: &Look) -> Result<u32> {
+        let (store, id) = (&self.engine.store, &self.task.id);
+        if let Some(step) = self.save_for_good(look)? {
+            return Ok(step.number);
+        }
+        let last = store.last_step(id)?;
+        let base = store.steps_between(id, last, last)?.pop().and_then(|step| step.base);
+        if base == look.base_id || store.base(base)?.commits == look.base.commits {
+            return Ok(last);
+        }
+        Ok(self.add_step(look, "commit", (Vec::new(), false), Durability::Durable)?.number)
     }
 }
 

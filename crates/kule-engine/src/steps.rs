@@ -77,8 +77,18 @@ impl Held<'_> {
         label: &str,
         durability: Durability,
     ) -> Result<Option<Step>> {
+        let found = self.since_last_step(look)?;
+        found.map(|found| self.add_step(look, label, found, durability)).transpose()
+    }
+
+    pub fn add_step(
+        &self,
+        look: &Look,
+        label: &str,
+        (changes, git): (Vec<Change>, bool),
+        durability: Durability,
+    ) -> Result<Step> {
         let (store, id) = (&self.engine.store, &self.task.id);
-        let Some((changes, git)) = self.since_last_step(look)? else { return Ok(None) };
         let label = label[..label.floor_char_boundary(MAX_LABEL)].to_owned();
         let step = Step {
             number: store.last_step(id)? + 1,
@@ -99,7 +109,7 @@ impl Held<'_> {
                 },
             )
         })?;
-        Ok(Some(step))
+        Ok(step)
     }
 
     /// The changes since the last step, and whether they change a repository. `None` if they mean nothing.

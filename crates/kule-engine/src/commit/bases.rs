@@ -32,8 +32,13 @@ impl Held<'_> {
     /// The task's base with the commit in it, but for what the copy has lost. That would leave the reverse change pending.
     pub(super) fn base_with(&self, commit: &Commit, record: &Record) -> Result<Base> {
         let look = self.look()?;
+        let has_ignored = look.ignored.iter().any(|ignored| {
+            record.base_changes.iter().any(|change| change.path.starts_with(&ignored.path))
+        });
+        // A look does not know what the copy has at ignored paths.
+        let pen = has_ignored.then(|| self.pen()).transpose()?;
         let lost: BTreeSet<TreePath> = self
-            .fitting(&look.after, &record.base_changes, &[])?
+            .fitting(pen.as_ref().map_or(&look.after, |pen| &pen.view), &record.base_changes, &[])?
             .into_iter()
             .map(|change| change.path)
             .collect();

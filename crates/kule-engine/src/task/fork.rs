@@ -5,6 +5,7 @@ use std::sync::Arc;
 use kule_tree::Overrides;
 
 use crate::copy::Held;
+use crate::restore::{put_back, to_roll_back};
 use crate::store::Durability;
 use crate::{Engine, Result, Task};
 
@@ -17,7 +18,12 @@ impl Engine {
             Some(step) => from.state_at(step)?,
             None => from.look().map(|look| (look.state, look.base_id))?,
         };
-        from.fork(&state, base, name)
+        let task = from.fork(&state, base, name)?;
+        if step.is_some() {
+            let mended = self.hold(&task).and_then(|held| held.roll_back_ignored());
+            mended.inspect_err(|_| drop(self.discard(&task)))?;
+        }
+        Ok(task)
     }
 
     /// Makes a hidden task that is as `source` would be with none of its changes. It has one at a time.
@@ -38,6 +44,15 @@ impl Engine {
 }
 
 impl Held<'_> {
+    /// Steps hold no ignored paths, so a copy made from one lacks those that its base has taken in.
+    fn roll_back_ignored(&self) -> Result<()> {
+        let paths = Vec::from_iter(self.look()?.ignored.into_iter().map(|ignored| ignored.path));
+        if paths.is_empty() {
+            return Ok(());
+        }
+        put_back(&self.pen()?, to_roll_back(&self.look_including(&paths)?, &paths))
+    }
+
     fn fork(&self, state: &Arc<Overrides>, base: Option<i64>, name: Option<&str>) -> Result<Task> {
         let (engine, source) = (self.engine, self.task);
         let mut base = engine.store.base(base)?;

@@ -33,6 +33,7 @@ fn as_json(step: &Step) -> Value {
 
 fn line(step: &Step) -> String {
     let changed = few(step.paths().map(ToString::to_string).chain(step.git.then(|| "git".into())));
+    let changed = if changed.is_empty() { "no files".into() } else { changed };
     let (number, time, label) = (step.number, time(step.time), escape(&step.label));
     format!("{number:3}  {DIM}{time}{DIM:#}  {label:.80}  {DIM}({changed}){DIM:#}\n")
 }

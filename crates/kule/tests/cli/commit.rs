@@ -83,7 +83,7 @@ fn denied_effects_never_go_in() {
     ! ls: cannot access '.git/hooks/pre-push': No such file or directory
     [exit 2]
     $ kule rollback
-    rolled back 2 files and git changes; `kule rewind 11111111 --to 1` takes that back
+    rolled back 2 files and git changes; `kule rewind 11111111 --to 2` takes that back
     $ kule status
     task 11111111 (t): no changes
     ");
@@ -423,4 +423,20 @@ fn an_ignored_path_that_changed_on_both_sides_can_be_merged() {
         world.sh("kule commit --include-ignored -- build > /dev/null; cat build/out old.o"),
         "both\n"
     );
+}
+
+#[test]
+fn redo_of_ignored_paths_can_be_built_on() {
+    let world = task("echo dist > .gitignore; mkdir dist; echo 0 > dist/a");
+    world.inside("echo 1 > dist/a");
+    world.sh("kule commit --include-ignored; kule undo; kule redo");
+    world.inside("echo 0 > dist/a");
+    assert_eq!(world.sh("kule commit --include-ignored > /dev/null; cat dist/a"), "0\n");
+}
+
+#[test]
+fn a_virtualenv_that_ignores_itself_is_no_effect() {
+    let world = task("");
+    world.inside("mkdir .venv; echo '*' > .venv/.gitignore; touch .venv/pyvenv.cfg");
+    assert_eq!(world.effects(""), NOTHING);
 }

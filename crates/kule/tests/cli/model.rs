@@ -153,14 +153,14 @@ impl Model {
                 self.world.in_task(&task, &write(at, now.copy[at]));
             }
             Action::Rollback => {
-                self.kule(&format!("rollback {task}"), 0);
+                self.restore(number, &format!("rollback {task}"));
                 now.copy = now.base;
             }
             Action::Rewind(choice) => {
                 let steps = &self.tasks[number].steps;
                 let (step, state) = steps.iter().nth(choice % steps.len()).unwrap();
-                self.kule(&format!("rewind {task} --to {step}"), 0);
                 now = state.clone();
+                self.restore(number, &format!("rewind {task} --to {step}"));
             }
             Action::Sync => {
                 self.kule(&format!("sync {task} --prefer task"), 0);
@@ -175,6 +175,13 @@ impl Model {
             }
         }
         self.reach(number, now);
+    }
+
+    /// Runs a command that first saves the task as it is.
+    fn restore(&mut self, number: usize, command: &str) {
+        let saved_in = self.world.json(command)["saved_in"].as_u64().unwrap() as usize;
+        let Task { now, steps } = &mut self.tasks[number];
+        assert_eq!(steps.entry(saved_in).or_insert(now.clone()).commits, now.commits);
     }
 
     /// Notes a task's new state, which is a step if Kule has saved one.

@@ -193,3 +193,22 @@ fn rewind_puts_back_what_a_later_ignore_rule_hid() {
     world.sh("kule rewind --to 3");
     assert_eq!(world.inside("ls; cat a.txt"), "a.txt\nb.txt\ntwo\n");
 }
+
+#[test]
+fn a_fork_from_a_step_has_the_ignored_paths_that_were_committed() {
+    let world = task("echo dist > .gitignore; mkdir dist; echo old > dist/a");
+    world.inside("echo new > dist/a; echo new > dist/b");
+    world.sh("kule commit --include-ignored");
+    world.inside("touch a.txt");
+    world.sh("kule new --from t --step 1 --name fork; kule commit fork --include-ignored");
+    assert_eq!(world.sh("cat dist/*"), "new\nnew\n");
+}
+
+#[test]
+fn taking_a_rollback_back_leaves_committed_work_committed() {
+    let world = task("");
+    world.inside("touch a.txt b.txt");
+    let said = world.sh("kule commit -- a.txt > /dev/null; kule rollback");
+    world.sh(said.split('`').nth(1).unwrap());
+    assert_eq!(world.effects(""), ["pass created b.txt"]);
+}
