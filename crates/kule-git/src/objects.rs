@@ -46,7 +46,7 @@ impl Objects {
     }
 
     /// Of an object that the user has, without reading it.
-    pub(crate) fn size(&self, id: Id) -> Option<u64> {
+    pub fn size(&self, id: Id) -> Option<u64> {
         let real = self.real.as_ref().filter(|_| id.0.kind() == self.hash)?;
         Some(real.try_header(&id.0).ok()??.size)
     }
