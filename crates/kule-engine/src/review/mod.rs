@@ -15,7 +15,8 @@ use itertools::Itertools;
 use kule_git::Layout;
 use kule_policy::Verdict;
 use kule_tree::{
-    Blobs, Change, Contents, Difference, Ignored, Lock, Node, Text, TreePath, View, logged_database,
+    Blobs, Change, Contents, Difference, Ignored, Lock, Node, Text, TreePath, View, database_files,
+    logged_database,
 };
 
 pub use self::choose::{Choice, Chosen, Pick};
@@ -76,10 +77,14 @@ impl Engine {
                 ),
             ));
         }
-        for ignored in
-            held.look()?.ignored.into_iter().filter(|ignored| !unseen.contains(&ignored.path))
-        {
-            if paths.is_empty() || paths.iter().any(|path| ignored.path.starts_with(path)) {
+        let Look { ignored, before, after, .. } = held.look()?;
+        for ignored in ignored.into_iter().filter(|ignored| !unseen.contains(&ignored.path)) {
+            let named = logged_database(&ignored.path, [&before, &after])
+                .filter(|database| paths.contains(database));
+            if paths.is_empty()
+                || named.is_some()
+                || paths.iter().any(|path| ignored.path.starts_with(path))
+            {
                 included.push(ignored);
             } else {
                 included.extend(
@@ -208,7 +213,13 @@ impl Review {
         let mut selected =
             BTreeSet::from_iter(0..if paths.is_empty() { self.effects.len() } else { 0 });
         for path in paths {
-            let mut named = self.under(path).peekable();
+            // A database may have changed only in its log.
+            let trees = [&self.look.before, &self.look.after];
+            let logs = database_files(path)
+                .into_iter()
+                .filter(|log| logged_database(log, trees).as_ref() == Some(path));
+            let logs = Vec::from_iter(logs);
+            let mut named = logs.iter().chain([path]).flat_map(|path| self.under(path)).peekable();
             named.peek().ok_or_else(|| unmatched(path, &self.task, self.ignored()))?;
             selected.extend(named);
         }

@@ -249,7 +249,9 @@ fn an_ignored_log_goes_with_its_database() {
         let world = task(&format!("echo '{rule}' > .gitignore"));
         world.inside(&write);
         world.sh(commit);
-        world.sh(&sql("run(\"SELECT * FROM late\")"));
+        world.inside(&sql("run(\"CREATE TABLE later (v)\")"));
+        world.sh(commit);
+        world.sh(&sql("run(\"SELECT * FROM late, later\")"));
     }
 }
 
