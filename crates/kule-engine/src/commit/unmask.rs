@@ -1,6 +1,6 @@
 //! Turning an edit of a masked file into one of the real file.
 
-use kule_mask::{Masked, has_placeholder};
+use kule_mask::{Found, Masked, has_placeholder};
 use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, View};
 
 use super::conflict::{Clashing, SECRETS};
@@ -15,16 +15,18 @@ pub(super) fn unmask(
     contents: Contents<'_>,
 ) -> Result<Vec<Clashing>> {
     let is_masked = |edit: &Edit| edit.from.is_some() && masker.format_of(&edit.path).is_some();
-    // The new files that hold a placeholder, if a masked file goes.
+    // The new files that hold a placeholder, if a masked file changes.
     let mut heirs = Vec::new();
-    if edits.iter().any(|edit| edit.to.is_none() && is_masked(edit)) {
+    if edits.iter().any(is_masked) {
         for edit in edits.iter().filter(|edit| edit.from.is_none()) {
             let text = Text::of(contents, &edit.path, edit.to.as_ref().map(|saved| &saved.node))?;
             heirs.extend(text.filter(|text| has_placeholder(&text.0)));
         }
     }
-    let has_moved = |masked: &Masked| {
-        heirs.iter().any(|text| masked.secrets.iter().any(|found| found.is_in(&text.0)))
+    let has_moved = |masked: &Masked, left: Option<Text>| {
+        let is_gone = |found: &&Found| !left.as_ref().is_some_and(|left| found.is_in(&left.0));
+        let mut gone = masked.secrets.iter().filter(is_gone);
+        gone.any(|found| heirs.iter().any(|text| found.is_in(&text.0)))
     };
     let mut clashes = Vec::new();
     for Edit { path, from, to } in edits {
@@ -42,7 +44,7 @@ pub(super) fn unmask(
         if let Some(masked) = &masked {
             if node.hash() != Some(Hash::of(&masked.text)) {
                 refuse("it was saved just now".into());
-            } else if to.is_none() && has_moved(masked) {
+            } else if has_moved(masked, Text::of(contents, path, to.as_ref().map(|to| &to.node))?) {
                 refuse("a move would lose them".into());
             }
             *node = contents.blobs.put_file(&text, node.mode().unwrap_or(0o600))?;

@@ -75,10 +75,10 @@ fn commit_writes_a_real_value_nowhere_new_and_loses_none() {
     world.sh("kule diff; kule commit --approve");
     assert_eq!(world.sh("grep -rh dummy-first-secret ."), "API_KEY=dummy-first-secret\n");
     world.sh("kule new");
-    world.inside("mv .env moved.txt; echo MORE=1 >> moved.txt");
-    assert!(
-        world.run("kule diff; kule commit --approve").stderr.contains("a move would lose them")
-    );
+    for step in ["mv .env moved.txt; echo MORE=1 >> moved.txt", "echo API_KEY=new > .env"] {
+        world.inside(step);
+        world.run("kule diff; kule commit --approve").failed(4, "a move would lose them");
+    }
     assert_eq!(world.sh("grep -rl dummy-first-secret ."), "./.env\n");
 }
 
