@@ -28,6 +28,7 @@ mod extensions;
 mod fixture;
 mod git;
 mod git_meanwhile;
+mod git_secrets;
 mod git_sync;
 mod headless;
 mod history;
