@@ -85,6 +85,9 @@ impl Kit {
     }
 
     pub(crate) fn mask(&mut self, path: &Path) {
+        if holds_unmaskable_login(path) {
+            return self.hide(path);
+        }
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         self.mask_as(path, Format::of_env(name).unwrap_or_else(|| Format::of_setting(name)));
     }

@@ -8,7 +8,7 @@ use kule_sandbox::{is_system, without_dots};
 use serde::Serialize;
 
 use crate::catalogue::{IN_PREFIX, Part, TOOLS, Tool};
-use crate::covers::{expand, holds_unmaskable_login};
+use crate::covers::expand;
 use crate::places::{XDG, path_variable};
 use crate::{Cover, Refusal, Setting, Validator};
 
@@ -282,9 +282,7 @@ impl Kit {
                 .is_none_or(|names| names.iter().any(|name| name.eq_ignore_ascii_case(top)))
         };
         for files in IN_PREFIX.iter().filter(may_exist) {
-            for file in expand(prefix, files) {
-                if holds_unmaskable_login(&file) { self.hide(&file) } else { self.mask(&file) }
-            }
+            expand(prefix, files).iter().for_each(|file| self.mask(file));
         }
     }
 }

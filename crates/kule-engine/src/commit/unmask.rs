@@ -1,7 +1,9 @@
 //! Turning an edit of a masked file into one of the real file.
 
-use kule_mask::{Found, Masked, has_placeholder};
-use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, View};
+use std::collections::BTreeSet;
+
+use kule_mask::{Found, has_placeholder};
+use kule_tree::{Contents, Edit, Hash, MAX_TEXT, Node, Saved, Text, TreePath, View};
 
 use super::conflict::{Clashing, SECRETS};
 use crate::masking::Masker;
@@ -14,22 +16,8 @@ pub(super) fn unmask(
     real: &View,
     contents: Contents<'_>,
 ) -> Result<Vec<Clashing>> {
-    let is_masked = |edit: &Edit| edit.from.is_some() && masker.format_of(&edit.path).is_some();
-    // The new files that hold a placeholder, if a masked file changes.
-    let mut heirs = Vec::new();
-    if edits.iter().any(is_masked) {
-        for edit in edits.iter().filter(|edit| edit.from.is_none()) {
-            let text = Text::of(contents, &edit.path, edit.to.as_ref().map(|saved| &saved.node))?;
-            heirs.extend(text.filter(|text| has_placeholder(&text.0)));
-        }
-    }
-    let has_moved = |masked: &Masked, left: Option<Text>| {
-        let is_gone = |found: &&Found| !left.as_ref().is_some_and(|left| found.is_in(&left.0));
-        let mut gone = masked.secrets.iter().filter(is_gone);
-        gone.any(|found| heirs.iter().any(|text| found.is_in(&text.0)))
-    };
-    let mut clashes = Vec::new();
-    for Edit { path, from, to } in edits {
+    let (mut clashes, mut dropped) = (Vec::new(), Vec::new());
+    for Edit { path, from, to } in &mut *edits {
         let (Some(format), Some(Saved { node: node @ Node::File { .. }, .. })) =
             (masker.format_of(path), from)
         else {
@@ -41,16 +29,19 @@ pub(super) fn unmask(
         };
         let mut refuse = |why: String| clashes.push(Clashing::new(path, SECRETS.to_owned() + &why));
         let masked = masker.masked(path, &text);
+        let edited = Text::of(contents, path, to.as_ref().map(|to| &to.node))?;
         if let Some(masked) = &masked {
             if node.hash() != Some(Hash::of(&masked.text)) {
                 refuse("it was saved just now".into());
-            } else if has_moved(masked, Text::of(contents, path, to.as_ref().map(|to| &to.node))?) {
-                refuse("a move would lose them".into());
+            } else {
+                let is_gone =
+                    |found: &&Found| !edited.as_ref().is_some_and(|new| found.is_in(&new.0));
+                let gone = masked.secrets.iter().filter(is_gone);
+                dropped.extend(gone.map(|found| (path.clone(), found.clone())));
             }
             *node = contents.blobs.put_file(&text, node.mode().unwrap_or(0o600))?;
         }
         if let Some(Saved { node: new @ Node::File { .. }, .. }) = to {
-            let edited = Text::of(contents, path, Some(new))?;
             if masked.is_none() && !edited.as_ref().is_some_and(|new| has_placeholder(&new.0)) {
                 continue;
             }
@@ -67,5 +58,25 @@ pub(super) fn unmask(
             }
         }
     }
-    Ok(clashes)
+    let moved = moved(&dropped, edits, contents)?.into_iter();
+    let refuse = |path| Clashing::new(path, SECRETS.to_owned() + "a move would lose them");
+    Ok(moved.map(refuse).chain(clashes).collect())
+}
+
+/// The files that have dropped a placeholder which a new file holds.
+fn moved<'a>(
+    dropped: &'a [(TreePath, Found)],
+    edits: &[Edit],
+    contents: Contents<'_>,
+) -> Result<BTreeSet<&'a TreePath>> {
+    let mut moved = BTreeSet::new();
+    for Edit { path, to, .. } in
+        edits.iter().filter(|edit| edit.from.is_none() && !dropped.is_empty())
+    {
+        let text = Text::of(contents, path, to.as_ref().map(|to| &to.node))?;
+        let Some(text) = text.filter(|text| has_placeholder(&text.0)) else { continue };
+        moved
+            .extend(dropped.iter().filter(|(_, found)| found.is_in(&text.0)).map(|(path, _)| path));
+    }
+    Ok(moved)
 }
